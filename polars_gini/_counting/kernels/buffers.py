@@ -1,0 +1,220 @@
+"""Read a Polars column's Arrow buffers in place, one block of rows at a time."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numba import carray, types
+from numba.extending import intrinsic
+
+from polars_gini._counting.kernels.jit import BLOCK, Array, kernel
+
+BIT, I8, U8, I16, U16, I32, U32, I64, U64, F32, F64, TEXT = range(12)
+KINDS = {
+    pl.Boolean: BIT,
+    pl.Int8: I8,
+    pl.UInt8: U8,
+    pl.Int16: I16,
+    pl.UInt16: U16,
+    pl.Int32: I32,
+    pl.UInt32: U32,
+    pl.Int64: I64,
+    pl.UInt64: U64,
+    pl.Float32: F32,
+    pl.Float64: F64,
+    pl.String: TEXT,
+    pl.Binary: TEXT,
+}
+START, LENGTH, OFFSET, VALIDITY, VALUES, FIRST_HEAP = range(6)  # the columns of `Buffers.chunks`
+LOWEST, HIGHEST = -(2**63), 2**63 - 1
+ONES, DIAGONAL = np.uint64(0x0101010101010101), np.uint64(0x8040201008040201)
+INLINE_BYTES = 12  # Arrow keeps a string this short inside its 16-byte view
+
+
+class Buffers(NamedTuple):
+    kind: int
+    chunks: Array
+    heaps: Array  # addresses of the buffers that hold long strings
+
+
+class Block(NamedTuple):
+    """Scratch for one block of a column."""
+
+    keys: Array  # integers that sort as the values do; for text, the first half of the view
+    tails: Array  # for text, the second half of the view, or the address of a long string
+    missing: Array
+    bits: Array
+
+
+class Readable:
+    """A column's buffers, and the reference that keeps them alive."""
+
+    def __init__(self, series: pl.Series) -> None:
+        physical = series.to_physical()
+        if physical.dtype.base_type() not in KINDS:
+            physical = _narrowed(physical)
+        self._arrow = pa.chunked_array(physical)
+        chunks, heaps, start = [], [], 0
+        for chunk in self._arrow.chunks:
+            validity, values, *rest = (
+                buffer.address if buffer else 0 for buffer in chunk.buffers()
+            )
+            validity *= chunk.null_count > 0
+            chunks.append((start, len(chunk), chunk.offset, validity, values, len(heaps)))
+            heaps += rest
+            start += len(chunk)
+        self.buffers = Buffers(
+            KINDS[physical.dtype.base_type()],
+            np.array(chunks, np.int64).reshape(-1, 6),
+            np.array(heaps, np.int64),
+        )
+
+
+def _narrowed(numbers: pl.Series) -> pl.Series:
+    """Float16 and 128-bit numbers in a width that kernels read."""
+    narrow = numbers.cast(pl.Float32 if numbers.dtype.is_float() else pl.Int64, strict=False)
+    if narrow.null_count() > numbers.null_count():
+        raise OverflowError(f"{numbers.dtype} values need more than 64 bits")
+    return narrow
+
+
+def is_readable(dtype: pl.DataType) -> bool:
+    return dtype.base_type() in KINDS or dtype.is_temporal() or dtype in (pl.Enum, pl.Categorical)
+
+
+def values_of(keys: Array, dtype: pl.DataType) -> Array:
+    """The values behind keys, in the dtype that cells use."""
+    if dtype.is_float():
+        return flip_negative(keys).view(np.float64)
+    return (keys ^ LOWEST).view(np.uint64) if dtype == pl.UInt64 else keys
+
+
+def _pointer(context: Any, address: Any) -> Any:
+    def build(target: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], target.get_value_type(types.voidptr))
+
+    return types.voidptr(types.int64), build
+
+
+def _word_at(context: Any, address: Any) -> Any:
+    def build(target: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = target.get_value_type(types.CPointer(types.int64))
+        return builder.load(builder.inttoptr(arguments[0], word), align=1)
+
+    return types.int64(types.int64), build
+
+
+pointer = intrinsic(_pointer)
+word_at = intrinsic(_word_at)
+
+
+@kernel
+def flip_negative(bits: Any) -> Any:
+    """Turn a float's bits into an integer that sorts as the float does, or back."""
+    return bits ^ ((bits >> 63) & HIGHEST)
+
+
+@kernel
+def new_block() -> Block:
+    words = np.zeros((2, BLOCK), np.int64)
+    return Block(words[0], words[1], np.zeros(BLOCK, np.uint8), np.zeros(BLOCK // 8 + 2, np.uint64))
+
+
+@kernel
+def read_block(column: Buffers, start: int, count: int, block: Block) -> None:
+    """Fill `block` from `count` rows. A missing row's key is arbitrary."""
+    chunks = column.chunks
+    index, beyond = 0, len(chunks)
+    while beyond - index > 1:
+        middle = (index + beyond) // 2
+        index, beyond = (middle, beyond) if chunks[middle, START] <= start else (index, middle)
+
+    done = 0
+    while done < count:
+        chunk = chunks[index]
+        skipped = start + done - chunk[START]
+        size = min(count - done, chunk[LENGTH] - skipped)
+        first, limit = chunk[OFFSET] + skipped, chunk[OFFSET] + chunk[LENGTH]
+        keys, missing = block.keys[done : done + size], block.missing[done : done + size]
+        if chunk[VALIDITY]:
+            valid = _unpack(chunk[VALIDITY], first, size, limit, block.bits)
+            for i in range(size):
+                missing[i] = valid[i] ^ 1
+        else:
+            missing[:] = 0
+        if column.kind == TEXT:
+            views = carray(pointer(chunk[VALUES]), 2 * limit, np.int64)[2 * first :]
+            _read_views(views, column.heaps[chunk[FIRST_HEAP] :], keys, block.tails[done:], missing)
+        elif column.kind == BIT:
+            _read_integers(_unpack(chunk[VALUES], first, size, limit, block.bits), keys, 0)
+        else:
+            _read_numbers(column.kind, chunk[VALUES], first, limit, keys, missing)
+        done += size
+        index += 1
+
+
+@kernel
+def _unpack(address: int, first: int, size: int, limit: int, scratch: Array) -> Array:
+    """A bitmap's bits as bytes, spread eight at a time."""
+    packed = carray(pointer(address), (limit + 7) // 8, np.uint8)[first // 8 :]
+    for i in range((first % 8 + size + 7) // 8):
+        one_bit_per_byte = (np.uint64(packed[i]) * ONES) & DIAGONAL
+        scratch[i] = ((one_bit_per_byte + np.uint64(0x7F) * ONES) >> np.uint64(7)) & ONES
+    return scratch.view(np.uint8)[first % 8 :]
+
+
+@kernel
+def _read_numbers(
+    kind: int, address: int, first: int, limit: int, keys: Array, missing: Array
+) -> None:
+    at = pointer(address)
+    if kind == F64:
+        _read_floats(carray(at, limit, np.float64)[first:], keys, missing)
+    elif kind == F32:
+        _read_floats(carray(at, limit, np.float32)[first:], keys, missing)
+    elif kind in (I64, U64):
+        _read_integers(carray(at, limit, np.int64)[first:], keys, LOWEST if kind == U64 else 0)
+    elif kind == I32:
+        _read_integers(carray(at, limit, np.int32)[first:], keys, 0)
+    elif kind == U32:
+        _read_integers(carray(at, limit, np.uint32)[first:], keys, 0)
+    elif kind == I16:
+        _read_integers(carray(at, limit, np.int16)[first:], keys, 0)
+    elif kind == U16:
+        _read_integers(carray(at, limit, np.uint16)[first:], keys, 0)
+    elif kind == I8:
+        _read_integers(carray(at, limit, np.int8)[first:], keys, 0)
+    else:
+        _read_integers(carray(at, limit, np.uint8)[first:], keys, 0)
+
+
+@kernel
+def _read_integers(values: Array, keys: Array, flip: int) -> None:
+    for i in range(len(keys)):
+        keys[i] = np.int64(values[i]) ^ flip
+
+
+@kernel
+def _read_floats(values: Array, keys: Array, missing: Array) -> None:
+    for i in range(len(keys)):
+        value = np.float64(values[i]) + 0.0  # turns -0.0 into 0.0
+        keys[i] = flip_negative(np.float64(value).view(np.int64))
+        missing[i] |= value != value
+
+
+@kernel
+def _read_views(views: Array, heaps: Array, keys: Array, tails: Array, missing: Array) -> None:
+    longest = 0
+    for i in range(len(keys)):
+        # A null's view may hold anything, so it must never be followed.
+        present = np.int64(missing[i]) - 1
+        keys[i] = views[2 * i] & present
+        tails[i] = views[2 * i + 1] & present
+        longest = max(longest, keys[i] & 0xFFFFFFFF)
+    if longest > INLINE_BYTES:
+        for i in range(len(keys)):
+            if keys[i] & 0xFFFFFFFF > INLINE_BYTES:
+                tails[i] = heaps[tails[i] & 0xFFFFFFFF] + ((tails[i] >> 32) & 0xFFFFFFFF)

@@ -1,0 +1,1 @@
+"""Cells to scores. Nothing here knows how the cells were counted."""

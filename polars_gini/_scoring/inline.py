@@ -1,0 +1,180 @@
+"""Multiway scores as plain Polars expressions, with no Python at run time."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from polars_gini import _columns
+from polars_gini._columns import MAX_CLASSES, without_nan
+from polars_gini._job import Selected
+from polars_gini._options import CriterionName, Options
+from polars_gini._scoring import criteria
+
+_FIELD = pl.element().struct.field
+
+
+def impurity(column: Selected, weights: Selected | None, criterion: CriterionName) -> pl.Expr:
+    values = without_nan(column.expr, column.dtype)
+    if weights is None:
+        counts = values.drop_nulls().unique_counts().cast(pl.Float64)  # UInt32 would wrap
+        total = values.count().cast(pl.Float64)
+        purity = criteria.pooled(criterion, criteria.term(criterion, counts).sum(), total)
+        return pl.when(total > 0).then(criteria.impurity(criterion, purity, total))
+
+    weight, label = _FIELD("weight"), _FIELD("class")
+    purity = _total_purity(criterion, weight, weight, [], [label])
+    value = pl.when(label.n_unique() > 1).then(criteria.impurity(criterion, purity, weight.sum()))
+    rows = pl.struct(values.alias("class"), weight=checked_weights(weights)).implode()
+    usable = rows.list.filter(label.is_not_null() & (weight > 0))
+    return usable.list.agg(pl.when(pl.len() > 0).then(value.otherwise(0.0)))
+
+
+def multiway(
+    feature: Selected, target: Selected, weights: Selected | None, options: Options, result: str
+) -> pl.Expr:
+    """The `result` of a multiway split: its "gain" or its "remainder"."""
+    level, label = without_nan(feature.expr, feature.dtype), without_nan(target.expr, target.dtype)
+    if weights is None and options.has_classes:
+        key, level, label = _cell_key(level, feature.dtype, label, target.dtype)
+        count = _FIELD("count").cast(pl.Float64)
+        score = _score(level, label, count, target, options, result, are_cells=True)
+        cells = pl.struct(pl.field("key"), pl.field("count")).implode()
+        # The streaming engine runs `value_counts` in bounded memory unless it lies directly under
+        # `implode`, and inside `agg` it cannot plan `first` over fields; hence this shape.
+        scored = (
+            key.alias("key")
+            .value_counts(parallel=True)
+            .struct.with_fields(score=cells.list.filter(label.is_not_null()).list.agg(score))
+        )
+        return scored.struct.field("score").get(0, null_on_oob=True)
+
+    weight = checked_weights(weights) if weights else pl.lit(1.0)
+    if not options.has_classes:
+        _columns.check_numeric(target.name, target.dtype, "a target for the variance criterion")
+        label = pl.when(weight > 0).then(label.cast(pl.Float64))
+        # Values near 1e9 would lose their differences in the squares.
+        label = label - label.median() + refuse(*_columns.infinite_target(label, target.name))
+    rows = pl.struct(level.alias("level"), label.alias("class"), weight=weight).implode()
+    level, label, weight = _FIELD("level"), _FIELD("class"), _FIELD("weight")
+    score = _score(level, label, weight, target, options, result, are_cells=False)
+    return rows.list.filter(label.is_not_null() & (weight > 0)).list.agg(score)
+
+
+def inequality(column: Selected, weights: Selected | None) -> pl.Expr:
+    """The Gini coefficient: each gap between neighbours parts the weight below from that above."""
+    message = f"{column.name!r} holds a negative or infinite value, which has no Gini coefficient"
+    value, weight = _FIELD("value"), _FIELD("weight")
+    share = weight / weight.sum()
+    gaps = value.diff() * share.cum_sum().shift() * share.cum_sum(reverse=True)
+    mean = (share * value).sum()
+    score = pl.when(mean > 0).then(gaps.sum() / mean).otherwise(0.0)
+    score += refuse((value < 0) | value.is_infinite(), message)
+    rows = pl.struct(value=column.expr, weight=checked_weights(weights) if weights else pl.lit(1.0))
+    usable = rows.implode().list.filter(value.is_not_null() & (weight > 0))
+    return usable.list.sort().list.agg(pl.when(pl.len() > 0).then(score))
+
+
+def checked_weights(weights: Selected) -> pl.Expr:
+    _columns.check_numeric(weights.name, weights.dtype, "weights")
+    weight = weights.expr.cast(pl.Float64)
+    return weight + refuse(*_columns.bad_weights(weight, weights.name))
+
+
+def refuse(is_bad: pl.Expr, message: str) -> pl.Expr:
+    """Zero, or an error that quotes the message: a plan can raise only by failing a cast."""
+    return pl.when(is_bad.any()).then(pl.lit(message)).otherwise(pl.lit("0")).cast(pl.Float64)
+
+
+def _cell_key(
+    level: pl.Expr, level_dtype: pl.DataType, label: pl.Expr, label_dtype: pl.DataType
+) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
+    """One key for a cell, and how to get its level and class back."""
+    key, first, second = _FIELD("key"), _as_code(level, level_dtype), _as_code(label, label_dtype)
+    if first is None or second is None:
+        struct = pl.struct(level.alias("level"), label.alias("class"))
+        return struct, key.struct.field("level"), key.struct.field("class")
+    # Polars counts one integer several times faster than a struct.
+    (level, levels), (label, labels) = first, second
+    width = pl.UInt32 if (levels + 1) * (labels + 1) < 2**32 else pl.UInt64
+    packed = level.cast(width).fill_null(levels) * (labels + 1) + label.cast(width).fill_null(
+        labels
+    )
+    level, label = key // (labels + 1), key % (labels + 1)
+    return packed, pl.when(level < levels).then(level), pl.when(label < labels).then(label)
+
+
+def _as_code(column: pl.Expr, dtype: pl.DataType) -> tuple[pl.Expr, int] | None:
+    """The column as integers from 0, and a bound on them, if its dtype gives one."""
+    if dtype == pl.Boolean:
+        return column, 2
+    if isinstance(dtype, pl.Enum):
+        return column.to_physical(), len(dtype.categories)
+    if dtype == pl.Categorical:
+        return column.to_physical(), 2**32 - 2
+    for bits, signed, unsigned in (8, pl.Int8, pl.UInt8), (16, pl.Int16, pl.UInt16):
+        if dtype in (signed, unsigned):
+            return column.cast(unsigned, wrap_numerical=True), 2**bits
+    return None
+
+
+def _score(
+    level: pl.Expr,
+    label: pl.Expr,
+    weight: pl.Expr,
+    target: Selected,
+    options: Options,
+    result: str,
+    *,
+    are_cells: bool,
+) -> pl.Expr:
+    """An aggregation over the usable rows of one group, or over its cells."""
+    criterion, total = options.criterion, weight.sum()
+    amount, classes = (weight, [label]) if options.has_classes else (weight * label, [])
+    is_used = level.is_not_null() if options.nulls == "drop" else None
+    before = _total_purity(
+        criterion, amount, weight, [] if is_used is None else [is_used], classes, is_used
+    )
+    after = _total_purity(
+        criterion, amount, weight, [level], None if are_cells else classes, is_used
+    )
+    varies = [_varies(x if is_used is None else x.filter(is_used)) for x in (level, label)]
+    score = pl.when(*varies).then(((after - before) / total).clip(0)).otherwise(0.0)
+    if result == "remainder":
+        whole = _total_purity(criterion, amount, weight, [], classes)
+        parent = criteria.impurity(criterion, whole, total, (amount * label).sum())
+        score = pl.when(_varies(label)).then((parent - score).clip(0)).otherwise(0.0)
+
+    if options.has_classes and _columns.may_be_continuous(target.dtype):
+        score += refuse(*_columns.continuous_target(label, target.name))
+    code = _as_code(target.expr, target.dtype)
+    if options.has_classes and (code is None or code[1] > MAX_CLASSES):
+        score += refuse(label.n_unique() > MAX_CLASSES, _columns.too_many_classes(target.name))
+    return pl.when(pl.len() > 0).then(score)
+
+
+def _varies(values: pl.Expr) -> pl.Expr:
+    return values.n_unique() > 1
+
+
+def _total_purity(
+    criterion: CriterionName,
+    amount: pl.Expr,
+    weight: pl.Expr,
+    branch: list[pl.Expr],
+    classes: list[pl.Expr] | None,
+    is_used: pl.Expr | None = None,
+) -> pl.Expr:
+    """The purity of all branches. `classes` is None if each entry is a whole cell already."""
+
+    def within(values: pl.Expr, keys: list[pl.Expr]) -> pl.Expr:
+        named = [key.alias(str(index)) for index, key in enumerate(keys)]
+        return values.sum().over(named) if keys else values.sum()
+
+    size = within(weight, branch)
+    if classes is None:
+        parts = criteria.class_purity(criterion, amount, size)
+    else:
+        cell = branch + classes
+        purity = criteria.class_purity(criterion, within(amount, cell), size)
+        parts = purity * (weight / within(weight, cell))
+    return (parts if is_used is None else parts.filter(is_used)).sum()
