@@ -41,12 +41,12 @@ def multiway(
         cells = pl.struct(pl.field("key"), pl.field("count")).implode()
         # The streaming engine runs `value_counts` in bounded memory unless it lies directly under
         # `implode`, and inside `agg` it cannot plan `first` over fields; hence this shape.
-        scored = (
-            key.alias("key")
-            .value_counts(parallel=True)
-            .struct.with_fields(score=cells.list.filter(label.is_not_null()).list.agg(score))
+        scored = key.alias("key").value_counts(parallel=True).struct.with_fields(
+            score=cells.list.filter(label.is_not_null()).list.agg(score)
         )
-        return scored.struct.field("score").get(0, null_on_oob=True)
+        # The cast restores the dtype, which is lost when there are no groups at all.
+        first = scored.get(0, null_on_oob=True).cast(pl.Struct({"score": pl.Float64}), strict=False)
+        return first.struct.field("score")
 
     weight = checked_weights(weights) if weights else pl.lit(1.0)
     if not options.has_classes:

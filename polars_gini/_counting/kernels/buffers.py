@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from llvmlite import ir
 from numba import carray, types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from polars_gini._counting.kernels.jit import BLOCK, Array, kernel
@@ -28,10 +30,16 @@ KINDS = {
     pl.String: TEXT,
     pl.Binary: TEXT,
 }
+WIDTHS = (0, 1, 1, 2, 2, 4, 4, 8, 8, 4, 8, 16)  # in bytes, by kind
 START, LENGTH, OFFSET, VALIDITY, VALUES, FIRST_HEAP = range(6)  # the columns of `Buffers.chunks`
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 ONES, DIAGONAL = np.uint64(0x0101010101010101), np.uint64(0x8040201008040201)
+LENGTH_BITS = 0xFFFFFFFF
 INLINE_BYTES = 12  # Arrow keeps a string this short inside its 16-byte view
+
+
+# The next block's address and a value's width, for a slow loop to fetch it while it works.
+Ahead = tuple[int, int]
 
 
 class Buffers(NamedTuple):
@@ -45,7 +53,9 @@ class Block(NamedTuple):
 
     keys: Array  # integers that sort as the values do; for text, the first half of the view
     tails: Array  # for text, the second half of the view, or the address of a long string
+    addresses: Array
     missing: Array
+    misses: Array  # rows of the block that need a second look
     bits: Array
 
 
@@ -107,6 +117,17 @@ def _word_at(context: Any, address: Any) -> Any:
     return types.int64(types.int64), build
 
 
+def _prefetch(context: Any, address: Any) -> Any:
+    def build(target: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        at, flag = builder.inttoptr(arguments[0], cgutils.voidptr_t), cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [at.type, flag, flag, flag])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [at, flag(0), flag(2), flag(1)])  # to read, kept in L2, as data
+
+    return types.void(types.int64), build
+
+
+prefetch = intrinsic(_prefetch)  # only a hint, so any address is safe
 pointer = intrinsic(_pointer)
 word_at = intrinsic(_word_at)
 
@@ -119,12 +140,12 @@ def flip_negative(bits: Any) -> Any:
 
 @kernel
 def new_block() -> Block:
-    words = np.zeros((2, BLOCK), np.int64)
-    return Block(words[0], words[1], np.zeros(BLOCK, np.uint8), np.zeros(BLOCK // 8 + 2, np.uint64))
+    words, bits = np.zeros((3, BLOCK), np.int64), np.zeros(BLOCK // 8 + 2, np.uint64)
+    return Block(words[0], words[1], words[2], np.zeros(BLOCK, np.uint8), np.zeros(BLOCK, np.uint32), bits)
 
 
 @kernel
-def read_block(column: Buffers, start: int, count: int, block: Block) -> None:
+def read_block(column: Buffers, start: int, count: int, block: Block) -> Ahead:
     """Fill `block` from `count` rows. A missing row's key is arbitrary."""
     chunks = column.chunks
     index, beyond = 0, len(chunks)
@@ -132,7 +153,7 @@ def read_block(column: Buffers, start: int, count: int, block: Block) -> None:
         middle = (index + beyond) // 2
         index, beyond = (middle, beyond) if chunks[middle, START] <= start else (index, middle)
 
-    done = 0
+    done = following = 0
     while done < count:
         chunk = chunks[index]
         skipped = start + done - chunk[START]
@@ -154,6 +175,8 @@ def read_block(column: Buffers, start: int, count: int, block: Block) -> None:
             _read_numbers(column.kind, chunk[VALUES], first, limit, keys, missing)
         done += size
         index += 1
+        following = chunk[VALUES] + (first + size) * WIDTHS[column.kind]
+    return following, WIDTHS[column.kind]
 
 
 @kernel
@@ -213,8 +236,8 @@ def _read_views(views: Array, heaps: Array, keys: Array, tails: Array, missing: 
         present = np.int64(missing[i]) - 1
         keys[i] = views[2 * i] & present
         tails[i] = views[2 * i + 1] & present
-        longest = max(longest, keys[i] & 0xFFFFFFFF)
+        longest = max(longest, keys[i] & LENGTH_BITS)
     if longest > INLINE_BYTES:
         for i in range(len(keys)):
-            if keys[i] & 0xFFFFFFFF > INLINE_BYTES:
+            if keys[i] & LENGTH_BITS > INLINE_BYTES:
                 tails[i] = heaps[tails[i] & 0xFFFFFFFF] + ((tails[i] >> 32) & 0xFFFFFFFF)

@@ -8,26 +8,33 @@ import numpy as np
 
 from polars_gini._counting.kernels.buffers import (
     INLINE_BYTES,
+    LENGTH_BITS,
     TEXT,
+    Ahead,
     Block,
     Buffers,
     new_block,
+    prefetch,
     read_block,
     word_at,
 )
 from polars_gini._counting.kernels.jit import BLOCK, Array, kernel
 from polars_gini._counting.kernels.sums import Outcomes, add_rows, new_table, place_in_groups
 
-KEY, TAIL, ADDRESS, ROW = range(4)  # the columns of `Codebook.entries`
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+KEY, TAIL = range(2)  # the columns of `Codebook.entries`
+ROW, ADDRESS = range(2)  # and of `Codebook.examples`
+GOLDEN, HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+# Adding to one sum row after row waits on the last addition, so few cells get several sums each.
+FEW_CELLS, LANES = 128, 8
 MISSING_KEY, MISSING_TAIL = 0, 1  # no number has a tail, and no empty string has one
 
 
 class Codebook(NamedTuple):
     """A hash table with linear probing. Code 0 is the missing value."""
 
-    slots: Array  # 1 + a code, or 0 where free
+    slots: Array  # a code, or 0 where free
     entries: Array  # by code
+    examples: Array  # by code: where the value was first seen
 
 
 @kernel
@@ -40,18 +47,22 @@ def count_labels(
     """
     block, places = new_block(), np.empty(BLOCK, np.uint32)
     book, levels = _new_codebook(span), span + 1
-    table = new_table(0, outcomes)
+    table, lanes = new_table(0, outcomes), 1
     for first in range(start, stop, BLOCK):
         codes = places[: min(BLOCK, stop - first)]
         book, levels = _encode_block(column, span, first, block, book, levels, codes)
         if levels > most:
-            return table, book.entries[:0, ROW].copy(), False
-        if len(table) <= levels * outcomes.group_count:
+            return table, book.examples[:0, ROW].copy(), False
+        if first == start and levels * outcomes.group_count * outcomes.class_count <= FEW_CELLS:
+            lanes = LANES
+        if len(table) <= levels * lanes * outcomes.group_count:
             room = levels if span else min(2 * levels, most)
-            table = _copied_into(new_table(room * outcomes.group_count, outcomes), table)
+            table = _copied_into(new_table(room * lanes * outcomes.group_count, outcomes), table)
+        for i in range(len(codes) if lanes > 1 else 0):
+            codes[i] = codes[i] * LANES + i % LANES
         place_in_groups(codes, first, outcomes)
         add_rows(table, codes, first, outcomes)
-    return table[: 1 + levels * outcomes.group_count], book.entries[:levels, ROW].copy(), True
+    return _folded(table[1:], levels, lanes, outcomes), book.examples[:levels, ROW].copy(), True
 
 
 @kernel
@@ -68,7 +79,7 @@ def encode_labels(
             break
         for i in range(len(codes)):
             written[i] = codes[i]
-    return book.entries[:levels, ROW].copy(), levels <= most
+    return book.examples[:levels, ROW].copy(), levels <= most
 
 
 @kernel
@@ -88,14 +99,31 @@ def count_pairs(left: Array, right: Array, shape: tuple[int, int], outcomes: Out
             places[i] = these[i] * shape[1] + those[i]
         place_in_groups(places, first, outcomes)
         add_rows(table, places, first, outcomes)
-    return table
+    return table[1:]
+
+
+@kernel
+def _folded(table: Array, levels: int, lanes: int, outcomes: Outcomes) -> Array:
+    """The table with each level's lanes added up."""
+    places = levels * outcomes.group_count
+    if lanes == 1 or not len(table):
+        return table[:places]
+    folded = new_table(places, outcomes)[1:]
+    target, source, width = folded.reshape(-1), table.reshape(-1), folded.size // levels
+    for lane in range(levels * lanes):
+        for i in range(width):
+            target[lane // lanes * width + i] += source[lane * width + i]
+    return folded
 
 
 @kernel
 def mix(state: Any, word: Any) -> np.uint64:
-    """Stir a word into a hash. Unsigned, since Numba takes signed overflow to be impossible."""
-    product = (np.uint64(state) ^ np.uint64(word)) * GOLDEN
-    return product ^ (product >> np.uint64(29))
+    """Stir a word into a hash, whose high bits are the good ones.
+
+    Unsigned, since Numba takes signed overflow to be impossible.
+    """
+    both = np.uint64(state) ^ np.uint64(word)
+    return (both ^ (both >> HALF)) * GOLDEN
 
 
 @kernel
@@ -108,35 +136,42 @@ def _copied_into(larger: Array, smaller: Array) -> Array:
 
 @kernel
 def _new_codebook(span: int) -> Codebook:
-    entries = np.empty((span + 1 if span else 2 * BLOCK, 4), np.int64)
-    entries[: span + 1] = -1
+    entries = np.empty((1 if span else 2 * BLOCK, 2), np.int64)
     entries[0, KEY], entries[0, TAIL] = MISSING_KEY, MISSING_TAIL
-    return _rehashed(entries, 0 if span else 1)
+    examples = np.empty_like(entries)
+    examples[0] = 0
+    return Codebook(np.zeros(0 if span else _slots_for(1), np.uint32), entries, examples)
 
 
 @kernel
 def _slots_for(levels: int) -> int:
-    """Sparse while the table fits the cache, since a collision costs a mispredicted branch."""
-    return max(8 * BLOCK, min(16 * levels, 1 << 18), 3 * levels)
-
-
-@kernel
-def _rehashed(entries: Array, levels: int) -> Codebook:
-    size = 1
-    while levels and size < _slots_for(levels):
+    """Sparse while the table fits the cache, since a collision takes the slow path."""
+    size = 8 * BLOCK
+    while size < max(min(32 * levels, 1 << 17), 4 * levels):
         size *= 2
-    slots = np.zeros(size, np.uint32)
-    for code in range(levels):
-        slot = _slot(entries[code, KEY], entries[code, TAIL], size)
-        while slots[slot]:
-            slot = np.uint64((slot + np.uint64(1)) & np.uint64(size - 1))
-        slots[slot] = code + 1
-    return Codebook(slots, entries)
+    return size
 
 
 @kernel
-def _slot(key: int, tail: int, size: int) -> np.uint64:
-    return (mix(mix(0, key), tail) >> np.uint64(32)) & np.uint64(size - 1)
+def _with_room(book: Codebook, levels: int) -> Codebook:
+    """The codebook, grown if a block of new values would crowd it."""
+    slots, entries, examples = book
+    if len(entries) < levels + BLOCK:
+        entries = _copied_into(np.empty((2 * len(entries), 2), np.int64), entries)
+        examples = _copied_into(np.empty_like(entries), examples)
+    if len(slots) < _slots_for(levels):
+        slots = np.zeros(_slots_for(levels), np.uint32)
+        for code in range(1, levels):
+            slot = _slot(entries[code, KEY], entries[code, TAIL], len(slots))
+            while slots[slot]:
+                slot = (slot + 1) & (len(slots) - 1)
+            slots[slot] = code
+    return Codebook(slots, entries, examples)
+
+
+@kernel
+def _slot(key: int, tail: int, size: int) -> int:
+    return int(np.int64((mix(mix(0, key), tail) >> HALF) * np.uint64(size) >> HALF))
 
 
 @kernel
@@ -144,86 +179,122 @@ def _encode_block(
     column: Buffers, span: int, first: int, block: Block, book: Codebook, levels: int, codes: Array
 ) -> tuple[Codebook, int]:
     count = len(codes)
-    read_block(column, first, count, block)
-    keys, tails, missing = block.keys, block.tails, block.missing
+    ahead = read_block(column, first, count, block)
+    keys, tails, missing, addresses = block.keys, block.tails, block.missing, block.addresses
     if span:
         for i in range(count):
             codes[i] = 0 if missing[i] else min(keys[i] + 1, span)
         return book, levels
 
-    if len(book.entries) < levels + count:
-        larger = _copied_into(np.empty((2 * len(book.entries), 4), np.int64), book.entries)
-        book = Codebook(book.slots, larger)
-    if len(book.slots) < _slots_for(levels):
-        book = _rehashed(book.entries, levels)
-
+    book = _with_room(book, levels)
+    slots, entries, examples = book
     is_text, longest = column.kind == TEXT, 0
     for i in range(count):
-        keys[i] = MISSING_KEY if missing[i] else keys[i]
-        tails[i] = MISSING_TAIL if missing[i] else tails[i] * is_text
-        longest = max(longest, keys[i] & 0xFFFFFFFF)
-    if is_text and longest > INLINE_BYTES:
-        return book, _look_up(keys, tails, first, book, levels, codes, _hash_long(block, count))
-    return book, _look_up(keys, tails, first, book, levels, codes, None)
-
-
-@kernel
-def _hash_long(block: Block, count: int) -> Array:
-    """Put each long string's hash in place of its address. Gives the addresses, else 0."""
-    addresses = np.zeros(count, np.int64)
+        key, tail = keys[i], tails[i] if is_text else 0
+        keys[i] = key = MISSING_KEY if missing[i] else key
+        tails[i] = MISSING_TAIL if missing[i] else tail
+        longest = max(longest, key & LENGTH_BITS)
+    has_long = is_text and longest > INLINE_BYTES
+    if has_long:
+        _hash_long(keys[:count], tails, addresses)
     for i in range(count):
-        length, address = block.keys[i] & 0xFFFFFFFF, block.tails[i]
-        if length > INLINE_BYTES:
-            mixed = np.uint64(0)
-            # Four words a turn, the last ones overlapping: most strings need one turn.
-            for at in range(0, length, 32):
-                for step in range(0, 32, 8):
-                    mixed = mix(mixed, word_at(address + min(at + step, length - 8)))
-            addresses[i], block.tails[i] = address, np.int64(mixed)
-    return addresses
+        codes[i] = _slot(keys[i], tails[i], len(slots))
+
+    levels = _find_all(book, levels, block, _try_first_slots(book, block, codes, ahead), first, codes, False)
+    if has_long:
+        levels = _find_all(book, levels, block, _unequal(book, block, codes), first, codes, True)
+    return book, levels
 
 
 @kernel
-def _same_bytes(address: int, other: int, length: int) -> bool:
-    difference = 0
-    for at in range(0, length, 32):
-        for step in range(0, 32, 8):
-            offset = min(at + step, length - 8)
-            difference |= word_at(address + offset) ^ word_at(other + offset)
-    return difference == 0
+def _try_first_slots(book: Codebook, block: Block, codes: Array, ahead: Ahead) -> Array:
+    """Turn slots into the codes in them, and give the rows for which that was not their value.
+
+    Most values lie in their first slot, and without a branch the loads of many rows overlap.
+    """
+    slots, words, keys, tails = book.slots, book.entries.reshape(-1), block.keys, block.tails
+    misses, missed = block.misses, np.uint64(0)
+    for i in range(len(codes)):
+        prefetch(ahead[0] + i * ahead[1])
+        codes[i] = code = slots[codes[i]]
+        at = np.uint64(code) * np.uint64(2)
+        misses[missed] = i
+        missed += np.uint64((words[at] ^ keys[i]) | (words[at + np.uint64(1)] ^ tails[i]) != 0)
+    return misses[:missed]
 
 
 @kernel
-def _look_up(
-    keys: Array,
-    tails: Array,
-    first: int,
-    book: Codebook,
-    levels: int,
-    codes: Array,
-    addresses: Array | None,
+def _unequal(book: Codebook, block: Block, codes: Array) -> Array:
+    """The rows whose long string only hashes like their code's."""
+    examples, keys, addresses, misses, missed = book.examples, block.keys, block.addresses, block.misses, 0
+    for i in range(len(codes)):
+        length = keys[i] & LENGTH_BITS
+        if length > INLINE_BYTES and _differ(addresses[i], examples[codes[i], ADDRESS], length):
+            misses[missed] = i
+            missed += 1
+    return misses[:missed]
+
+
+@kernel
+def _find_all(
+    book: Codebook, levels: int, block: Block, rows: Array, first: int, codes: Array, by_bytes: bool
 ) -> int:
-    slots, entries = book.slots, book.entries.reshape(-1)
-    size = len(slots)
-    for i in range(len(codes)):
-        codes[i] = _slot(keys[i], tails[i], size)
-    for i in range(len(codes)):
-        key, tail, slot = keys[i], tails[i], codes[i]
-        while True:
-            found = np.int64(slots[slot]) - 1
-            if found < 0:
-                found, at = levels, 4 * levels
-                entries[at + KEY], entries[at + TAIL], entries[at + ROW] = key, tail, first + i
-                entries[at + ADDRESS] = 0 if addresses is None else addresses[i]
+    """Probe for the codes of some rows, adding the new values. Gives the number of codes."""
+    slots, entries, examples = book
+    keys, tails, addresses = block.keys, block.tails, block.addresses
+    for i in rows:
+        key, tail, code = keys[i], tails[i], 0
+        slot = _slot(key, tail, len(slots))
+        while key != MISSING_KEY or tail != MISSING_TAIL:
+            code = np.int64(slots[slot])
+            if not code:
+                slots[slot] = code = levels
+                entries[code, KEY], entries[code, TAIL] = key, tail
+                examples[code, ROW], examples[code, ADDRESS] = first + i, addresses[i]
                 levels += 1
-                slots[slot] = levels
+            is_alike = entries[code, KEY] == key and entries[code, TAIL] == tail
+            if is_alike and not (by_bytes and _differ(addresses[i], examples[code, ADDRESS], key & LENGTH_BITS)):
                 break
-            at = 4 * found
-            if entries[at + KEY] == key and entries[at + TAIL] == tail:
-                if addresses is None or not addresses[i]:
-                    break
-                if _same_bytes(addresses[i], entries[at + ADDRESS], key & 0xFFFFFFFF):
-                    break
-            slot = np.uint32((slot + 1) & (size - 1))
-        codes[i] = found
+            slot = (slot + 1) & (len(slots) - 1)
+        codes[i] = code
     return levels
+
+
+@kernel
+def _hash_long(keys: Array, tails: Array, addresses: Array) -> None:
+    """Move each long string's address out of its tail, and put its hash there."""
+    for i in range(len(keys)):
+        length, address = keys[i] & LENGTH_BITS, tails[i]
+        if length > INLINE_BYTES:
+            prefetch(address + 2048)
+            state, at = np.uint64(0), 4  # the key holds the first four bytes
+            while True:
+                a, b, c = _three_words(address, at, length)
+                state = mix(mix(mix(state, a), b), c)
+                at += 24
+                if at >= length:
+                    break
+            addresses[i], tails[i] = address, np.int64(state)
+
+
+@kernel
+def _differ(address: int, other: int, length: int) -> bool:
+    at = 4
+    while True:
+        these, those = _three_words(address, at, length), _three_words(other, at, length)
+        if (these[0] ^ those[0]) | (these[1] ^ those[1]) | (these[2] ^ those[2]):
+            return True
+        at += 24
+        if at >= length:
+            return False
+
+
+@kernel
+def _three_words(address: int, at: int, length: int) -> tuple[int, int, int]:
+    """24 bytes of a string. Near its end the words overlap, so that none reads past it."""
+    last = length - 8
+    return (
+        word_at(address + min(at, last)),
+        word_at(address + min(at + 8, last)),
+        word_at(address + min(at + 16, last)),
+    )

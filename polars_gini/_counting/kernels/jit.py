@@ -21,7 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-BLOCK = 1024  # rows that a kernel handles at a time, so that its scratch stays in the L1 cache
+BLOCK = 2048  # rows that a kernel handles at a time, so that its scratch stays in the L1 cache
 VALUES_PER_THREAD = 200_000  # below this, starting a thread costs more than it saves
 
 # Numba checks only a kernel's own file for changes, not those of the kernels that it calls.

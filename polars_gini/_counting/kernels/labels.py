@@ -98,7 +98,7 @@ def _count_pair(
 
 
 def _filled(batch: Batch, feature: Feature, table: Array) -> Counted:
-    places, classes, sums = filled_cells(table[1:])
+    places, classes, sums = filled_cells(table)
     codes, groups = np.divmod(places, np.uint32(batch.outcomes.group_count))
     return Counted(feature.number, codes, None, groups, classes, sums)
 

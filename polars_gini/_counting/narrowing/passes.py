@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from polars_gini._counting.kernels.batch import Batch
-from polars_gini._counting.kernels.buffers import LOWEST, Buffers, new_block, read_block
+from polars_gini._counting.kernels.buffers import LOWEST, Buffers, new_block, prefetch, read_block
 from polars_gini._counting.kernels.hashing import mix, recode
 from polars_gini._counting.kernels.jit import BLOCK, Array, in_parallel, kernel, row_ranges
 from polars_gini._counting.kernels.sums import (
@@ -196,13 +196,13 @@ def _histogram(
     keys, missing = block.keys, block.missing
     for first in range(start, stop, BLOCK):
         places = scratch[: min(BLOCK, stop - first)]
-        read_block(column, first, len(places), block)
+        ahead = read_block(column, first, len(places), block)
         grid.find_bins(own_grid, bins, keys, places)
         for i in range(len(places)):
             places[i] = bins if missing[i] else places[i]
             keys[i] = 0 if missing[i] else keys[i]
         place_in_groups(places, first, outcomes)
-        widen_ends(ends, places, keys)
+        widen_ends(ends, places, keys, ahead)
         add_rows(sums, places, first, outcomes)
     return ends, sums
 
@@ -239,13 +239,14 @@ def _pick_rows(
     keys, missing, count = block.keys, block.missing, 0
     for first in range(span[0], span[1], BLOCK):
         places = scratch[: min(BLOCK, span[1] - first)]
-        read_block(column, first, len(places), block)
+        ahead = read_block(column, first, len(places), block)
         grid.find_bins(own_grid, bins, keys, places)
         place_in_groups(places, first, outcomes)
         for i in range(len(places)):
             places[i] = 0 if missing[i] else places[i]
         hit_count = np.uint64(0)
         for i in range(len(places)):
+            prefetch(ahead[0] + i * ahead[1])
             hits[hit_count] = i
             hit_count += is_reached[places[i]]
         for i in hits[:hit_count]:

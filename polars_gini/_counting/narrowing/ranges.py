@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_gini._counting.kernels.buffers import HIGHEST, LOWEST
+from polars_gini._counting.kernels.buffers import HIGHEST, LOWEST, Ahead, prefetch
 from polars_gini._counting.kernels.jit import Array, kernel
 from polars_gini._counting.tally import NarrowingUnfit
 
@@ -107,10 +107,16 @@ def new_ends(places: int) -> Array:
 
 
 @kernel
-def widen_ends(ends: Array, places: Array, keys: Array) -> None:
+def widen_ends(ends: Array, places: Array, keys: Array, ahead: Ahead) -> None:
+    flat = ends.reshape(-1)
     for i in range(len(places)):
-        place, key = places[i], keys[i]
-        ends[place, 0], ends[place, 1] = min(ends[place, 0], key), max(ends[place, 1], key)
+        prefetch(ahead[0] + i * ahead[1])
+        key, at = keys[i], np.uint64(places[i]) * np.uint64(2)
+        # Soon rare, and a branch is cheaper than the stores.
+        if key < flat[at]:
+            flat[at] = key
+        if key > flat[at + np.uint64(1)]:
+            flat[at + np.uint64(1)] = key
 
 
 @kernel

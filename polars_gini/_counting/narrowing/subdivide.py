@@ -109,5 +109,5 @@ def _add(
         for i in range(len(own)):
             part = (np.uint64(these[i]) - np.uint64(lows[own[i]])) >> shifts[own[i]]
             places[i] = own[i] = firsts[own[i]] + np.int64(part)
-        widen_ends(ends, places, these)
+        widen_ends(ends, places, these, (0, 0))
         add_rows(sums, places, first, outcomes)
