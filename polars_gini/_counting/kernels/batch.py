@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -51,10 +51,18 @@ class Batch:
         return self._readable[name]
 
 
-def span_of(dtype: pl.DataType, most: int) -> int:
+def span_of(series: pl.Series, most: int) -> int:
     """How many codes a column has if it is made of codes already, and of at most `most`; else 0."""
+    dtype = series.dtype
     span = len(dtype.categories) if isinstance(dtype, pl.Enum) else 2 * (dtype == pl.Boolean)
+    if dtype.is_integer() and _span_of_integers(series.head(256)) <= most:
+        span = _span_of_integers(series)
     return span if span <= most else 0
+
+
+def _span_of_integers(series: pl.Series) -> int:
+    low, high = cast("tuple[int | None, int]", (series.min(), series.max()))
+    return high + 1 if low is not None and low >= 0 and series.dtype != pl.UInt64 else 2**64
 
 
 def levels_at(series: pl.Series, span: int, rows: Array) -> pl.Series:
@@ -70,7 +78,7 @@ def levels_at(series: pl.Series, span: int, rows: Array) -> pl.Series:
 def encode(series: pl.Series, width: type[np.unsignedinteger] = np.uint8) -> Encoded:
     """Codes for any column, as wide as `width` or, where that is too narrow, 32 bits."""
     keys = series if is_readable(series.dtype) else _stand_in(series)
-    column, span = Readable(keys), span_of(keys.dtype, 16)
+    column, span = Readable(keys), span_of(keys, 8) if keys is series else 0
     codes, most = np.empty(len(series), width), int(np.iinfo(width).max)
     ranges = row_ranges(len(series), 1)
     parts = in_parallel(

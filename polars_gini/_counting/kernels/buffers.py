@@ -12,7 +12,7 @@ from numba import carray, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from polars_gini._counting.kernels.jit import BLOCK, Array, kernel
+from polars_gini._counting.kernels.jit import BLOCK, Array, kernel, step
 
 BIT, I8, U8, I16, U16, I32, U32, I64, U64, F32, F64, TEXT = range(12)
 KINDS = {
@@ -56,7 +56,8 @@ class Block(NamedTuple):
     addresses: Array
     missing: Array
     misses: Array  # rows of the block that need a second look
-    bits: Array
+    bits: Array  # a bitmap, spread to a byte a bit
+    flags: Array  # the same memory, as bytes
 
 
 class Readable:
@@ -128,7 +129,7 @@ def _prefetch(context: Any, address: Any) -> Any:
 
 
 prefetch = intrinsic(_prefetch)  # only a hint, so any address is safe
-pointer = intrinsic(_pointer)
+_as_pointer = intrinsic(_pointer)
 word_at = intrinsic(_word_at)
 
 
@@ -139,12 +140,17 @@ def flip_negative(bits: Any) -> Any:
 
 
 @kernel
-def new_block() -> Block:
-    words, bits = np.zeros((3, BLOCK), np.int64), np.zeros(BLOCK // 8 + 2, np.uint64)
-    return Block(words[0], words[1], words[2], np.zeros(BLOCK, np.uint8), np.zeros(BLOCK, np.uint32), bits)
+def _array_at(address: int, length: int, dtype: Any) -> Array:
+    return carray(_as_pointer(address), length, dtype)  # type: ignore[no-any-return]
 
 
 @kernel
+def new_block() -> Block:
+    words, bits = np.zeros((3, BLOCK), np.int64), np.zeros(BLOCK // 8 + 2, np.uint64)
+    return Block(words[0], words[1], words[2], np.zeros(BLOCK, np.uint8), np.zeros(BLOCK, np.uint32), bits, bits.view(np.uint8))
+
+
+@step
 def read_block(column: Buffers, start: int, count: int, block: Block) -> Ahead:
     """Fill `block` from `count` rows. A missing row's key is arbitrary."""
     chunks = column.chunks
@@ -160,17 +166,20 @@ def read_block(column: Buffers, start: int, count: int, block: Block) -> Ahead:
         size = min(count - done, chunk[LENGTH] - skipped)
         first, limit = chunk[OFFSET] + skipped, chunk[OFFSET] + chunk[LENGTH]
         keys, missing = block.keys[done : done + size], block.missing[done : done + size]
+        flags = block.flags[first % 8 :]
         if chunk[VALIDITY]:
-            valid = _unpack(chunk[VALIDITY], first, size, limit, block.bits)
+            _unpack(chunk[VALIDITY], first, size, limit, block.bits)
             for i in range(size):
-                missing[i] = valid[i] ^ 1
+                missing[i] = flags[i] ^ 1
         else:
-            missing[:] = 0
+            for i in range(size):
+                missing[i] = 0
         if column.kind == TEXT:
-            views = carray(pointer(chunk[VALUES]), 2 * limit, np.int64)[2 * first :]
+            views = _array_at(chunk[VALUES], 2 * limit, np.int64)[2 * first :]
             _read_views(views, column.heaps[chunk[FIRST_HEAP] :], keys, block.tails[done:], missing)
         elif column.kind == BIT:
-            _read_integers(_unpack(chunk[VALUES], first, size, limit, block.bits), keys, 0)
+            _unpack(chunk[VALUES], first, size, limit, block.bits)
+            _read_integers(flags, keys, 0)
         else:
             _read_numbers(column.kind, chunk[VALUES], first, limit, keys, missing)
         done += size
@@ -179,48 +188,46 @@ def read_block(column: Buffers, start: int, count: int, block: Block) -> Ahead:
     return following, WIDTHS[column.kind]
 
 
-@kernel
-def _unpack(address: int, first: int, size: int, limit: int, scratch: Array) -> Array:
+@step
+def _unpack(address: int, first: int, size: int, limit: int, scratch: Array) -> None:
     """A bitmap's bits as bytes, spread eight at a time."""
-    packed = carray(pointer(address), (limit + 7) // 8, np.uint8)[first // 8 :]
+    packed = _array_at(address, (limit + 7) // 8, np.uint8)[first // 8 :]
     for i in range((first % 8 + size + 7) // 8):
         one_bit_per_byte = (np.uint64(packed[i]) * ONES) & DIAGONAL
         scratch[i] = ((one_bit_per_byte + np.uint64(0x7F) * ONES) >> np.uint64(7)) & ONES
-    return scratch.view(np.uint8)[first % 8 :]
 
 
-@kernel
+@step
 def _read_numbers(
     kind: int, address: int, first: int, limit: int, keys: Array, missing: Array
 ) -> None:
-    at = pointer(address)
     if kind == F64:
-        _read_floats(carray(at, limit, np.float64)[first:], keys, missing)
+        _read_floats(_array_at(address, limit, np.float64)[first:], keys, missing)
     elif kind == F32:
-        _read_floats(carray(at, limit, np.float32)[first:], keys, missing)
+        _read_floats(_array_at(address, limit, np.float32)[first:], keys, missing)
     elif kind in (I64, U64):
-        _read_integers(carray(at, limit, np.int64)[first:], keys, LOWEST if kind == U64 else 0)
+        _read_integers(_array_at(address, limit, np.int64)[first:], keys, LOWEST if kind == U64 else 0)
     elif kind == I32:
-        _read_integers(carray(at, limit, np.int32)[first:], keys, 0)
+        _read_integers(_array_at(address, limit, np.int32)[first:], keys, 0)
     elif kind == U32:
-        _read_integers(carray(at, limit, np.uint32)[first:], keys, 0)
+        _read_integers(_array_at(address, limit, np.uint32)[first:], keys, 0)
     elif kind == I16:
-        _read_integers(carray(at, limit, np.int16)[first:], keys, 0)
+        _read_integers(_array_at(address, limit, np.int16)[first:], keys, 0)
     elif kind == U16:
-        _read_integers(carray(at, limit, np.uint16)[first:], keys, 0)
+        _read_integers(_array_at(address, limit, np.uint16)[first:], keys, 0)
     elif kind == I8:
-        _read_integers(carray(at, limit, np.int8)[first:], keys, 0)
+        _read_integers(_array_at(address, limit, np.int8)[first:], keys, 0)
     else:
-        _read_integers(carray(at, limit, np.uint8)[first:], keys, 0)
+        _read_integers(_array_at(address, limit, np.uint8)[first:], keys, 0)
 
 
-@kernel
+@step
 def _read_integers(values: Array, keys: Array, flip: int) -> None:
     for i in range(len(keys)):
         keys[i] = np.int64(values[i]) ^ flip
 
 
-@kernel
+@step
 def _read_floats(values: Array, keys: Array, missing: Array) -> None:
     for i in range(len(keys)):
         value = np.float64(values[i]) + 0.0  # turns -0.0 into 0.0
@@ -228,7 +235,7 @@ def _read_floats(values: Array, keys: Array, missing: Array) -> None:
         missing[i] |= value != value
 
 
-@kernel
+@step
 def _read_views(views: Array, heaps: Array, keys: Array, tails: Array, missing: Array) -> None:
     longest = 0
     for i in range(len(keys)):

@@ -18,7 +18,7 @@ from polars_gini._counting.kernels.buffers import (
     read_block,
     word_at,
 )
-from polars_gini._counting.kernels.jit import BLOCK, Array, kernel
+from polars_gini._counting.kernels.jit import BLOCK, Array, kernel, step
 from polars_gini._counting.kernels.sums import Outcomes, add_rows, new_table, place_in_groups
 
 KEY, TAIL = range(2)  # the columns of `Codebook.entries`
@@ -50,7 +50,9 @@ def count_labels(
     table, lanes = new_table(0, outcomes), 1
     for first in range(start, stop, BLOCK):
         codes = places[: min(BLOCK, stop - first)]
-        book, levels = _encode_block(column, span, first, block, book, levels, codes)
+        if not span and _is_crowded(book, levels):
+            book = _grown(book, levels)
+        levels = _encode_block(column, span, first, block, book, levels, codes)
         if levels > most:
             return table, book.examples[:0, ROW].copy(), False
         if first == start and levels * outcomes.group_count * outcomes.class_count <= FEW_CELLS:
@@ -74,7 +76,9 @@ def encode_labels(
     book, levels = _new_codebook(span), span + 1
     for done in range(0, len(out), BLOCK):
         codes, written = scratch[: min(BLOCK, len(out) - done)], out[done:]
-        book, levels = _encode_block(column, span, start + done, block, book, levels, codes)
+        if not span and _is_crowded(book, levels):
+            book = _grown(book, levels)
+        levels = _encode_block(column, span, start + done, block, book, levels, codes)
         if levels > most:
             break
         for i in range(len(codes)):
@@ -116,7 +120,7 @@ def _folded(table: Array, levels: int, lanes: int, outcomes: Outcomes) -> Array:
     return folded
 
 
-@kernel
+@step
 def mix(state: Any, word: Any) -> np.uint64:
     """Stir a word into a hash, whose high bits are the good ones.
 
@@ -143,7 +147,7 @@ def _new_codebook(span: int) -> Codebook:
     return Codebook(np.zeros(0 if span else _slots_for(1), np.uint32), entries, examples)
 
 
-@kernel
+@step
 def _slots_for(levels: int) -> int:
     """Sparse while the table fits the cache, since a collision takes the slow path."""
     size = 8 * BLOCK
@@ -152,9 +156,14 @@ def _slots_for(levels: int) -> int:
     return size
 
 
+@step
+def _is_crowded(book: Codebook, levels: int) -> bool:
+    """Whether a block of new values might not fit well."""
+    return len(book.entries) < levels + BLOCK or len(book.slots) < _slots_for(levels)
+
+
 @kernel
-def _with_room(book: Codebook, levels: int) -> Codebook:
-    """The codebook, grown if a block of new values would crowd it."""
+def _grown(book: Codebook, levels: int) -> Codebook:
     slots, entries, examples = book
     if len(entries) < levels + BLOCK:
         entries = _copied_into(np.empty((2 * len(entries), 2), np.int64), entries)
@@ -169,26 +178,24 @@ def _with_room(book: Codebook, levels: int) -> Codebook:
     return Codebook(slots, entries, examples)
 
 
-@kernel
+@step
 def _slot(key: int, tail: int, size: int) -> int:
     return int(np.int64((mix(mix(0, key), tail) >> HALF) * np.uint64(size) >> HALF))
 
 
-@kernel
+@step
 def _encode_block(
     column: Buffers, span: int, first: int, block: Block, book: Codebook, levels: int, codes: Array
-) -> tuple[Codebook, int]:
+) -> int:
     count = len(codes)
     ahead = read_block(column, first, count, block)
     keys, tails, missing, addresses = block.keys, block.tails, block.missing, block.addresses
     if span:
         for i in range(count):
             codes[i] = 0 if missing[i] else min(keys[i] + 1, span)
-        return book, levels
+        return levels
 
-    book = _with_room(book, levels)
-    slots, entries, examples = book
-    is_text, longest = column.kind == TEXT, 0
+    is_text, longest, size = column.kind == TEXT, 0, len(book.slots)
     for i in range(count):
         key, tail = keys[i], tails[i] if is_text else 0
         keys[i] = key = MISSING_KEY if missing[i] else key
@@ -198,17 +205,17 @@ def _encode_block(
     if has_long:
         _hash_long(keys[:count], tails, addresses)
     for i in range(count):
-        codes[i] = _slot(keys[i], tails[i], len(slots))
+        codes[i] = _slot(keys[i], tails[i], size)
 
     levels = _find_all(book, levels, block, _try_first_slots(book, block, codes, ahead), first, codes, False)
     if has_long:
         levels = _find_all(book, levels, block, _unequal(book, block, codes), first, codes, True)
-    return book, levels
+    return levels
 
 
-@kernel
-def _try_first_slots(book: Codebook, block: Block, codes: Array, ahead: Ahead) -> Array:
-    """Turn slots into the codes in them, and give the rows for which that was not their value.
+@step
+def _try_first_slots(book: Codebook, block: Block, codes: Array, ahead: Ahead) -> int:
+    """Turn slots into the codes in them, and list the misses: rows for which that was not their value.
 
     Most values lie in their first slot, and without a branch the loads of many rows overlap.
     """
@@ -220,29 +227,30 @@ def _try_first_slots(book: Codebook, block: Block, codes: Array, ahead: Ahead) -
         at = np.uint64(code) * np.uint64(2)
         misses[missed] = i
         missed += np.uint64((words[at] ^ keys[i]) | (words[at + np.uint64(1)] ^ tails[i]) != 0)
-    return misses[:missed]
+    return np.int64(missed)
 
 
-@kernel
-def _unequal(book: Codebook, block: Block, codes: Array) -> Array:
-    """The rows whose long string only hashes like their code's."""
+@step
+def _unequal(book: Codebook, block: Block, codes: Array) -> int:
+    """List as misses the rows whose long string only hashes like their code's."""
     examples, keys, addresses, misses, missed = book.examples, block.keys, block.addresses, block.misses, 0
     for i in range(len(codes)):
         length = keys[i] & LENGTH_BITS
         if length > INLINE_BYTES and _differ(addresses[i], examples[codes[i], ADDRESS], length):
             misses[missed] = i
             missed += 1
-    return misses[:missed]
+    return np.int64(missed)
 
 
-@kernel
+@step
 def _find_all(
-    book: Codebook, levels: int, block: Block, rows: Array, first: int, codes: Array, by_bytes: bool
+    book: Codebook, levels: int, block: Block, missed: int, first: int, codes: Array, by_bytes: bool
 ) -> int:
-    """Probe for the codes of some rows, adding the new values. Gives the number of codes."""
+    """Probe for the codes of the misses, adding the new values. Gives the number of codes."""
     slots, entries, examples = book
     keys, tails, addresses = block.keys, block.tails, block.addresses
-    for i in rows:
+    for miss in range(missed):
+        i = block.misses[miss]
         key, tail, code = keys[i], tails[i], 0
         slot = _slot(key, tail, len(slots))
         while key != MISSING_KEY or tail != MISSING_TAIL:
@@ -260,7 +268,7 @@ def _find_all(
     return levels
 
 
-@kernel
+@step
 def _hash_long(keys: Array, tails: Array, addresses: Array) -> None:
     """Move each long string's address out of its tail, and put its hash there."""
     for i in range(len(keys)):
@@ -277,7 +285,7 @@ def _hash_long(keys: Array, tails: Array, addresses: Array) -> None:
             addresses[i], tails[i] = address, np.int64(state)
 
 
-@kernel
+@step
 def _differ(address: int, other: int, length: int) -> bool:
     at = 4
     while True:
@@ -289,7 +297,7 @@ def _differ(address: int, other: int, length: int) -> bool:
             return False
 
 
-@kernel
+@step
 def _three_words(address: int, at: int, length: int) -> tuple[int, int, int]:
     """24 bytes of a string. Near its end the words overlap, so that none reads past it."""
     last = length - 8

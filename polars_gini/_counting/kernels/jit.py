@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-BLOCK = 2048  # rows that a kernel handles at a time, so that its scratch stays in the L1 cache
+BLOCK = 1024  # rows that a kernel handles at a time, so that its scratch stays in the L1 cache
 VALUES_PER_THREAD = 200_000  # below this, starting a thread costs more than it saves
 
 # Numba checks only a kernel's own file for changes, not those of the kernels that it calls.
@@ -30,13 +31,22 @@ _BUILD = zlib.crc32(b"".join(map(Path.read_bytes, _SOURCES)), bool(numba.config.
 
 
 def kernel(function: Function) -> Function:
+    """Compile an entry point, which Python may call and which may allocate."""
+    compiled = numba.njit(nogil=True, error_model="numpy", _nrt=True)(function)
     function.__qualname__ += f"_{_BUILD:x}"
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    try:
+    # If no folder is writable, not even the user's cache, each process compiles.
+    with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
-    except RuntimeError:
-        pass  # No folder is writable, not even the user's cache: compile in each process.
     return cast("Function", compiled)
+
+
+def step(function: Function) -> Function:
+    """Compile a part of a kernel's loop. It may neither allocate nor keep an array.
+
+    That spares it counting references, which costs as much as handling several hundred rows.
+    """
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast("Function", numba.njit(error_model="numpy", **options)(function))
 
 
 def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task], values: int) -> list[Result]:

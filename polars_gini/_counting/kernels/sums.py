@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_gini._counting.kernels.jit import Array, kernel
+from polars_gini._counting.kernels.jit import Array, kernel, step
 
 # The last axis of a table. Without weights it stops after ROWS, with classes after SQUARE_WEIGHT.
 ROWS, WEIGHT, SQUARE_WEIGHT, ABOVE, BELOW, SQUARE_AMOUNT = range(6)
@@ -31,7 +31,7 @@ def new_table(places: int, outcomes: Outcomes) -> Array:
     return np.zeros((places + 1, outcomes.class_count, outcomes.channels))
 
 
-@kernel
+@step
 def place_in_groups(places: Array, start: int, outcomes: Outcomes) -> None:
     """Turn each row's level or bin into its place in a table: 1 + level * groups + group."""
     groups, classes = outcomes.groups[start:], outcomes.classes[start:]
@@ -42,7 +42,7 @@ def place_in_groups(places: Array, start: int, outcomes: Outcomes) -> None:
         places[i] = places[i] + 1 if classes[i] else 0
 
 
-@kernel
+@step
 def add_rows(table: Array, places: Array, start: int, outcomes: Outcomes) -> None:
     """Add the rows from `start` on at their places, which this overwrites."""
     sums, classes = table.reshape(-1), outcomes.classes[start:]

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_gini._counting.kernels.jit import Array, kernel
+from polars_gini._counting.kernels.jit import Array, kernel, step
 from polars_gini._counting.kernels.sums import ABOVE, BELOW, ROWS, SQUARE_AMOUNT, WEIGHT
 from polars_gini._counting.narrowing.ranges import GROUP_SHIFT, MISSING_BIN
 from polars_gini._scoring import criteria
 from polars_gini._scoring.criteria import TIE
 
-purity = kernel(criteria.purity)
+purity = step(criteria.purity)
 
 
 class Rules(NamedTuple):
@@ -109,8 +109,8 @@ def _running_sums(sums: Array, backwards: bool) -> Array:
     """At each edge, what lies before it or after it: each class's amount, the weight, the rows."""
     count, classes, channels = sums.shape
     running, weight = np.zeros((count + 1, classes + 2)), min(WEIGHT, channels - 1)
-    for step in range(count):
-        i = count - 1 - step if backwards else step
+    for done in range(count):
+        i = count - 1 - done if backwards else done
         here, there = (i, i + 1) if backwards else (i + 1, i)
         size = rows = 0.0
         for k in range(classes):
@@ -135,7 +135,7 @@ def _plus(running: Array, extra: Array, times: int) -> Array:
     return total
 
 
-@kernel
+@step
 def _score(
     sums: Array,
     left: Array,
@@ -189,7 +189,7 @@ def _score(
             bounds[i] = max(bounds[i], bound)
 
 
-@kernel
+@step
 def _side(amount: float, size: float, is_entropy: bool) -> float:
     if amount == 0 or size == 0:
         return 0.0

@@ -18,7 +18,7 @@ from polars_gini._counting.kernels.buffers import (
     new_block,
     read_block,
 )
-from polars_gini._counting.kernels.jit import Array, kernel
+from polars_gini._counting.kernels.jit import Array, kernel, step
 
 IS_FLOAT, MEDIAN, KNEE, SCALE, OFFSET = range(5)  # a grid's parameters
 DOUBLING = 2.0**52  # what doubling a float adds to its bits
@@ -27,7 +27,7 @@ MOST_DOUBLINGS = 24  # on either side of the median; what lies further shares th
 
 def fit(columns: Sequence[Buffers], rows: int) -> Array:
     """A grid for each column, from a sample of its values."""
-    size = min(max(rows // 256, 32), 2048)
+    size = min(max(rows // 256, 32), 1024)
     sample = np.sort([_sample(column, rows, size) for column in columns], axis=1)  # NaN goes last
     last = np.maximum(np.isfinite(sample).sum(axis=1, keepdims=True) - 1, 0)
     positions = (last * np.linspace(0, 1, 5)).astype(int)
@@ -42,7 +42,7 @@ def fit(columns: Sequence[Buffers], rows: int) -> Array:
     return np.column_stack([is_float, median, knee, 1 / (below + above), below / (below + above)])
 
 
-@kernel
+@step
 def find_bins(grid: Array, bins: int, keys: Array, out: Array) -> None:
     """Each key's bin. With `bins` a power of two, coarser bins are unions of finer ones."""
     is_float, median, knee = grid[IS_FLOAT] > 0, grid[MEDIAN], grid[KNEE]
@@ -56,7 +56,7 @@ def find_bins(grid: Array, bins: int, keys: Array, out: Array) -> None:
         out[i] = np.int32(position if position < bins - 1 else bins - 1.0)
 
 
-@kernel
+@step
 def _number(key: int, is_float: bool) -> float:
     return np.int64(flip_negative(key)).view(np.float64) if is_float else np.float64(key)
 
@@ -65,8 +65,8 @@ def _number(key: int, is_float: bool) -> float:
 def _sample(column: Buffers, rows: int, size: int) -> Array:
     block, sample = new_block(), np.full(size, np.nan)
     for i in range(size if rows else 0):
-        # Steps of the golden ratio fall in with no pattern in the rows.
-        read_block(column, int(i * 0.6180339887 % 1 * rows), 1, block)
+        # One row from each stretch, at steps of the golden ratio, which follow no pattern in them.
+        read_block(column, int((i + i * 0.6180339887 % 1) / size * rows), 1, block)
         value = _number(block.keys[0], column.kind in (F32, F64))
         if not block.missing[0] and abs(value) < 1e300:
             sample[i] = value

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from polars_gini._counting.kernels.buffers import HIGHEST, LOWEST, Ahead, prefetch
-from polars_gini._counting.kernels.jit import Array, kernel
+from polars_gini._counting.kernels.jit import Array, kernel, step
 from polars_gini._counting.tally import NarrowingUnfit
 
 # A range's place packs, from the top: feature, group, whether it holds the missing values, bin.
@@ -106,7 +106,7 @@ def new_ends(places: int) -> Array:
     return ends
 
 
-@kernel
+@step
 def widen_ends(ends: Array, places: Array, keys: Array, ahead: Ahead) -> None:
     flat = ends.reshape(-1)
     for i in range(len(places)):
