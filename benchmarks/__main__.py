@@ -10,7 +10,9 @@ from benchmarks import expressions, large, processes, ranking  # noqa: F401
 from benchmarks.harness import BENCHMARKS, Settings
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("names", nargs="*", help=f"all but billion, or some of: {', '.join(BENCHMARKS)}")
+parser.add_argument(
+    "names", nargs="*", help=f"all but billion, or some of: {', '.join(BENCHMARKS)}"
+)
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--scale", type=float, default=1, help="multiplies the rows")
 parser.add_argument("--folder", help="where to write the large files; the default is temporary")

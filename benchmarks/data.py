@@ -22,7 +22,7 @@ NUMBERS = [
     lambda rng, z: (z * 1e6).astype(np.int64),
     lambda rng, z: np.where(rng.random(len(z)) < 0.1, np.nan, z),
     lambda rng, z: np.exp(1 + z / 2).astype(np.int32),
-    lambda rng, z: (1.7e9 + 1e4 * z),
+    lambda rng, z: 1.7e9 + 1e4 * z,
     lambda rng, z: np.maximum(z, 0).round(2),
     lambda rng, z: z.astype(np.float32),
 ]

@@ -30,9 +30,7 @@ def select_labels(settings):
     strings, codes = frame.select("y", pl.col(pl.String)), frame.drop(pl.col(pl.String))
     names = data.features(strings)
     before = (pl.len().over("y") / pl.len()).mean()
-    windows = [
-        ((pl.len().over(x, "y") / pl.len().over(x)).mean() - before).alias(x) for x in names
-    ]
+    windows = [((pl.len().over(x, "y") / pl.len().over(x)).mean() - before).alias(x) for x in names]
     gini = as_gains(peers.polars_labels(strings))
     information = as_gains(peers.polars_labels(strings, criterion="entropy"))
     entropy = strings["y"].unique_counts().entropy()
@@ -44,7 +42,10 @@ def select_labels(settings):
             assert abs((entropy - left[x][0]) / 0.6931471805599453 - information[x]) < 1e-9
         return pl.DataFrame(gini)
 
-    rivals = {"polars-ds": conditional_entropy, "len().over()": strings.lazy().select(windows).collect}
+    rivals = {
+        "polars-ds": conditional_entropy,
+        "len().over()": strings.lazy().select(windows).collect,
+    }
     versus("select, String columns", 2, strings, rivals)
     versus("select, Enum and Boolean", 1, codes, {"group_by": partial(peers.polars_labels, codes)})
     rivals = {"group_by": partial(peers.polars_labels, frame)}
@@ -60,7 +61,9 @@ def select_floats(settings):
 @benchmark
 def many_groups(settings):
     rng, rows = settings.rng, settings.rows(ROWS)
-    frame = data.table(rng, rows, labels=[(pl.Enum, 8, 1, 0, 5), (pl.String, 8, 1, 0, 5)], classes=3)
+    frame = data.table(
+        rng, rows, labels=[(pl.Enum, 8, 1, 0, 5), (pl.String, 8, 1, 0, 5)], classes=3
+    )
     frame = frame.with_columns(g=rng.integers(0, rows // 40, rows)).lazy()
 
     def read(table):
@@ -71,9 +74,17 @@ def many_groups(settings):
 
     n = pl.col("len").cast(pl.Float64)
     plan = frame.group_by("g", "y").len().group_by("g").agg(gain=1 - (n * n).sum() / n.sum() ** 2)
-    compare("impurity in 200,000 groups", 1, grouped(gini_impurity("y")), {"two stages": plan.collect}, read=read)
+    compare(
+        "impurity in 200,000 groups",
+        1,
+        grouped(gini_impurity("y")),
+        {"two stages": plan.collect},
+        read=read,
+    )
     for name, kind in ("label0", "Enum"), ("label1", "String"):
         rivals = {"two stages": peers.label_plan(frame, name, ["g"]).collect}
         for backend in "auto", "numba":
             ours = grouped(gini_gain(name, "y", backend=backend))
-            compare(f"gain in 200,000 groups, {kind}, backend {backend}", 1, ours, rivals, read=read)
+            compare(
+                f"gain in 200,000 groups, {kind}, backend {backend}", 1, ours, rivals, read=read
+            )

@@ -36,7 +36,9 @@ def cell_gain(cells, level, by=(), criterion="gini"):
 
 
 def polars_labels(frame, **options):
-    return pl.concat(pl.collect_all([label_plan(frame, name, **options) for name in features(frame)]))
+    return pl.concat(
+        pl.collect_all([label_plan(frame, name, **options) for name in features(frame)])
+    )
 
 
 def polars_unpivot(frame):
@@ -74,7 +76,9 @@ def cut_plan(frame, name, classes=2, by=(), criterion="gini", weights=None):
 
     best = score(left)
     if name in has_nulls(frame):
-        missing = [t - within(c.filter(x.is_not_null()).last()) for t, c in zip(total, left, strict=True)]
+        missing = [
+            t - within(c.filter(x.is_not_null()).last()) for t, c in zip(total, left, strict=True)
+        ]
         best = pl.max_horizontal(best, score([c + m for c, m in zip(left, missing, strict=True)]))
     best = pl.when(x.is_not_null() & x.ne_missing(within(x.shift(-1)))).then(best)
     gain = (pl.max("best") - purity(*(c.last() for c in left))) / left[0].last()
@@ -105,7 +109,10 @@ def label_query(table, name, criterion="gini", weights=None):
     if criterion == "variance":
         return f"""(select '{name}' feature, sum(s * s / n) / sum(n) - (sum(s) / sum(n)) ** 2 gain
             from (select count(*) n, sum(y) s from {table} group by {name}))"""
-    count, log = f"sum({weights})" if weights else "count(*)", "log2" if criterion == "entropy" else ""
+    count, log = (
+        f"sum({weights})" if weights else "count(*)",
+        "log2" if criterion == "entropy" else "",
+    )
     return f"""(select '{name}' feature, sum(rise) / sum(n) gain from (
         select n, n * ({log}(n / sum(n) over (partition by x))
                        - {log}(sum(n) over (partition by y) / sum(n) over ())) rise
@@ -188,7 +195,9 @@ def stump_peer(frame):
 
     def run():
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            return pl.DataFrame({"feature": list(columns), "gain": list(pool.map(gain, columns.values()))})
+            return pl.DataFrame(
+                {"feature": list(columns), "gain": list(pool.map(gain, columns.values()))}
+            )
 
     return run
 

@@ -87,7 +87,11 @@ def criteria(settings):
         for title, frame, options in [
             ("weights", plain.with_columns(w=rng.lognormal(size=rows)), {"weights": "w"}),
             ("entropy", plain, {"criterion": "entropy"}),
-            ("variance", plain.with_columns(pl.col("y") + rng.normal(size=rows)), {"criterion": "variance"}),
+            (
+                "variance",
+                plain.with_columns(pl.col("y") + rng.normal(size=rows)),
+                {"criterion": "variance"},
+            ),
         ]:
             rivals = {"Polars sort": partial(peers.polars_cuts, frame, **options)}
             if kind == "label":
@@ -120,6 +124,13 @@ def auto(settings):
     """The default backend beside the two others, once the kernels are loaded."""
     for rows in 100, 10_000, 1_000_000:
         frame = data.table(settings.rng, rows, labels=data.LABELS, numbers=data.NUMBERS)
-        rivals = {name: partial(rank_features, frame, "y", backend=name) for name in ("numba", "polars")}
+        rivals = {
+            name: partial(rank_features, frame, "y", backend=name) for name in ("numba", "polars")
+        }
         versus(f"backend auto, {rows:,} rows", None, frame, rivals)
-        versus(f"rank, 17 mixed columns, {rows:,} rows", 2, frame, {"Polars": partial(peers.polars_mixed, frame)})
+        versus(
+            f"rank, 17 mixed columns, {rows:,} rows",
+            2,
+            frame,
+            {"Polars": partial(peers.polars_mixed, frame)},
+        )

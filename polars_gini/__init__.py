@@ -13,6 +13,7 @@ from polars_gini.expressions import (
 )
 from polars_gini.namespace import GiniNamespace
 from polars_gini.pairs import rank_pairs
+from polars_gini.plot import plot_ranking
 from polars_gini.ranking import rank_features
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "gini_impurity",
     "gini_remainder",
     "information_gain",
+    "plot_ranking",
     "rank_features",
     "rank_pairs",
     "variance_reduction",

@@ -24,7 +24,9 @@ def is_missing(value):
 
 def usable(rows):
     return [
-        (None if is_missing(x) else x, y, Fraction(w)) for x, y, w in rows if not is_missing(y) and w
+        (None if is_missing(x) else x, y, Fraction(w))
+        for x, y, w in rows
+        if not is_missing(y) and w
     ]
 
 
@@ -73,7 +75,9 @@ def best(rows, split, criterion="gini", nulls="branch", min_leaf=1, bins=10):
             return None
         below = weight([row for row in present if row[0] < value])
         own = weight([row for row in present if row[0] == value])
-        return min(math.floor(bins * (below + own / 2) / weight(present) + Fraction(1, 10**9)), bins - 1)
+        return min(
+            math.floor(bins * (below + own / 2) / weight(present) + Fraction(1, 10**9)), bins - 1
+        )
 
     if split in ("multiway", "bins"):
         branches = grouped(rows, bin_of if split == "bins" else lambda x: x)
@@ -105,7 +109,11 @@ def best(rows, split, criterion="gini", nulls="branch", min_leaf=1, bins=10):
 
 
 def coefficient(values, weights):
-    pairs = [(Fraction(v), Fraction(w)) for v, w in zip(values, weights, strict=True) if v is not None and w]
+    pairs = [
+        (Fraction(v), Fraction(w))
+        for v, w in zip(values, weights, strict=True)
+        if v is not None and w
+    ]
     if not pairs:
         return None
     amount, total = sum(v * w for v, w in pairs), sum(w for _, w in pairs)

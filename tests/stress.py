@@ -13,7 +13,9 @@ from tables import CONTEXTS, check_cut, check_gain, draw_case
 def check(seed):
     pick = random.Random(seed).choice
     case, backend, context = draw_case(pick), pick(["polars", "numba", "auto"]), pick(CONTEXTS)
-    checker = check_gain if context.startswith("rank") else pick([check_gain, check_gain, check_cut])
+    checker = (
+        check_gain if context.startswith("rank") else pick([check_gain, check_gain, check_cut])
+    )
     try:
         checker(case, backend, context)
     except BaseException as error:

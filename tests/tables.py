@@ -63,7 +63,17 @@ CLASSES = {
 QUANTITIES = [[0.0, 1.0, 2.5, -7.0, NAN], [1e9 + n / 4 for n in (0, 1, 2, 9)], [0.1]]
 WEIGHTS = [None, None, [0, 1, 2, 3], [0.0, 0.25, 0.1, 1.0, 1e3], [1e-30, 3e-30]]
 GAINS = {"gini": pg.gini_gain, "entropy": pg.information_gain, "variance": pg.variance_reduction}
-CONTEXTS = ["select", "lazy", "agg", "streaming agg", "over", "dynamic", "rolling", "rank", "rank by"]
+CONTEXTS = [
+    "select",
+    "lazy",
+    "agg",
+    "streaming agg",
+    "over",
+    "dynamic",
+    "rolling",
+    "rank",
+    "rank by",
+]
 
 
 class Case(NamedTuple):
@@ -76,16 +86,24 @@ def draw_case(pick):
     """An awkward table. `pick` chooses from a list: Hypothesis does, or a seeded generator."""
     split = pick(["threshold", "multiway", "subset", "bins", "threshold"])
     criterion = pick(["gini", "entropy", "variance", "gini"])
-    dtype, values = pick(list((ORDERED if split in ("threshold", "bins") else UNORDERED | ORDERED).items()))
+    dtype, values = pick(
+        list((ORDERED if split in ("threshold", "bins") else UNORDERED | ORDERED).items())
+    )
     values = values[-6:] if split == "subset" else values
-    target = (pl.Float64, pick(QUANTITIES)) if criterion == "variance" else pick(list(CLASSES.items()))
+    target = (
+        (pl.Float64, pick(QUANTITIES)) if criterion == "variance" else pick(list(CLASSES.items()))
+    )
     height, weights = pick(range(25)), pick(WEIGHTS)
 
     def column(dtype, values):
         # Padding is sliced off again, and the rest may lie in two chunks.
         padding, joint = pick([0, 1, 9]), pick(range(height + 1))
-        drawn = pl.Series([values[0]] * padding + [pick(values) for _ in range(height)], dtype=dtype)
-        return pl.concat([drawn[padding : padding + joint], drawn[padding + joint :]], rechunk=False)
+        drawn = pl.Series(
+            [values[0]] * padding + [pick(values) for _ in range(height)], dtype=dtype
+        )
+        return pl.concat(
+            [drawn[padding : padding + joint], drawn[padding + joint :]], rechunk=False
+        )
 
     columns = {
         "x": column(dtype, values + [None] * pick([0, 1, 4])),
@@ -160,7 +178,9 @@ def _check_ranking(case, settings, by):
         best, counted = oracle.best(rows, criterion=criterion, **options), oracle.usable(rows)
         assert row["gain"] == close_to(best.gain, rows, criterion)
         assert (row["branches"], row["rows"]) == (best.branches, len(counted))
-        assert row["null_share"] == pytest.approx(sum(x is None for x, _, _ in counted) / len(counted))
+        assert row["null_share"] == pytest.approx(
+            sum(x is None for x, _, _ in counted) / len(counted)
+        )
         assert -INF < row["adjusted_gain"] <= row["gain"]
         assert row["p_value"] is None if criterion == "variance" else 0 <= row["p_value"] <= 1
 
@@ -185,7 +205,9 @@ def mixed_table(rows, seed=0, classes=2):
         {
             "id": [f"customer number {n:09}" for n in rng.permutation(rows)],
             "plan": pl.Series(["free", "plus", "team", "enterprise"])[plan],
-            "tier": pl.Series(["low", "high"], dtype=pl.Enum(["low", "high"]))[rng.integers(0, 2, rows)],
+            "tier": pl.Series(["low", "high"], dtype=pl.Enum(["low", "high"]))[
+                rng.integers(0, 2, rows)
+            ],
             "city": pl.Series([f"c{n}" for n in rng.zipf(1.5, rows) % 50], dtype=pl.Categorical),
             "trial": rng.random(rows) < 0.2,
             "spend": spend,

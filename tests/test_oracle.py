@@ -35,7 +35,9 @@ def test_impurity(case, context):
     for criterion, function in ("gini", pg.gini_impurity), ("entropy", pg.entropy):
         for part, value in in_context(frame, function("x", weights=weights), context):
             rows = oracle.usable([(None, x, w) for x, _, w in rows_of(part)])
-            assert value == close_to(oracle.impurity(rows, criterion) if rows else None, [], criterion)
+            assert value == close_to(
+                oracle.impurity(rows, criterion) if rows else None, [], criterion
+            )
 
 
 @given(case=cases(), context=EXPRESSION_CONTEXTS)
@@ -69,7 +71,8 @@ def test_branch_parts_add_up_to_the_remainder(case, backend):
 
 @given(
     rows=st.lists(
-        st.tuples(st.none() | st.integers(0, 10**6), st.integers(0, 3), st.integers(0, 2)), max_size=15
+        st.tuples(st.none() | st.integers(0, 10**6), st.integers(0, 3), st.integers(0, 2)),
+        max_size=15,
     ),
     is_weighted=st.booleans(),
     context=EXPRESSION_CONTEXTS,

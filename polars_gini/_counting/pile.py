@@ -22,10 +22,11 @@ SHARDS = 128
 Summarise = Callable[[Cells], Cells]
 
 
-def pile_up(tallies: Iterable[Tally], summarise: Summarise, depth: int = 0) -> Tally:
+def pile_up(tallies: Iterable[Tally], summarise: Summarise | None, depth: int = 0) -> Tally:
     """Merge tallies, and give the loose cells as their summaries.
 
     An id column has as many cells as rows. Those go to disk in shards, each summarised alone.
+    Without `summarise` they stay cells, and in memory.
     """
     waiting: list[Tally] = []
     spill: _Spill | None = None
@@ -35,7 +36,7 @@ def pile_up(tallies: Iterable[Tally], summarise: Summarise, depth: int = 0) -> T
                 # Once cells have failed to shrink, merging them before a spill is wasted work.
                 waiting = waiting if spill else [merge(waiting)]
                 loose = [frame for held in waiting for frame in held.loose]
-                if spill or _cells.size(loose) > MOST_CELLS // 2:
+                if summarise and (spill or _cells.size(loose) > MOST_CELLS // 2):
                     # The file has no name, so not even a killed process leaves it behind.
                     spill = spill or _Spill(cleanup.enter_context(tempfile.TemporaryFile()), depth)
                     spill.write(loose)
@@ -44,7 +45,7 @@ def pile_up(tallies: Iterable[Tally], summarise: Summarise, depth: int = 0) -> T
             waiting.append(tally)
         total = merge(waiting)
         if spill is None:
-            return replace(total, loose=summarise(total.loose))
+            return replace(total, loose=summarise(total.loose)) if summarise else total
         spill.write(total.loose)
         total, waiting = replace(total, loose=[]), []
         for shard in range(SHARDS):

@@ -11,6 +11,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import polars as pl
 
+from polars_gini._counting.faults import naming_files
 from polars_gini._counting.pile import Summarise, pile_up
 from polars_gini._counting.tally import Tally
 from polars_gini._job import Job
@@ -44,16 +45,21 @@ class Local:
     is_one_shot: bool = False
 
     def collect_schema(self) -> pl.Schema:
-        return self.frame.collect_schema()
+        with naming_files(self.frame):
+            return self.frame.collect_schema()
 
     def run_pass(self, view: View, start: Start, summarise: Summarise) -> tuple[Tally, Count]:
-        rows = view(self.frame)
-        stream = iter([rows.collect(engine="in-memory")]) if self.is_in_memory else batches(rows)
-        opening = list(islice(stream, 2))
-        count = start(opening[0], len(opening) == 1)
-        # Popping lets each of the first batches go once it is counted.
-        ahead = (opening.pop(0) for _ in range(len(opening)))
-        return pile_up(map(count, chain(ahead, stream)), summarise), count
+        if self.is_in_memory:
+            rows = view(self.frame).collect(engine="in-memory")
+            count = start(rows, True)
+            return pile_up([count(rows)], summarise), count
+        with naming_files(self.frame):
+            stream = batches(view(self.frame))
+            opening = list(islice(stream, 2))
+            count = start(opening[0], len(opening) == 1)
+            # Popping lets each of the first batches go once it is counted.
+            ahead = (opening.pop(0) for _ in range(len(opening)))
+            return pile_up(map(count, chain(ahead, stream)), summarise), count
 
 
 def batches(rows: pl.LazyFrame) -> Iterator[pl.DataFrame]:

@@ -41,8 +41,10 @@ def multiway(
         cells = pl.struct(pl.field("key"), pl.field("count")).implode()
         # The streaming engine runs `value_counts` in bounded memory unless it lies directly under
         # `implode`, and inside `agg` it cannot plan `first` over fields; hence this shape.
-        scored = key.alias("key").value_counts(parallel=True).struct.with_fields(
-            score=cells.list.filter(label.is_not_null()).list.agg(score)
+        scored = (
+            key.alias("key")
+            .value_counts(parallel=True)
+            .struct.with_fields(score=cells.list.filter(label.is_not_null()).list.agg(score))
         )
         # The cast restores the dtype, which is lost when there are no groups at all.
         first = scored.get(0, null_on_oob=True).cast(pl.Struct({"score": pl.Float64}), strict=False)

@@ -147,7 +147,15 @@ def _array_at(address: int, length: int, dtype: Any) -> Array:
 @kernel
 def new_block() -> Block:
     words, bits = np.zeros((3, BLOCK), np.int64), np.zeros(BLOCK // 8 + 2, np.uint64)
-    return Block(words[0], words[1], words[2], np.zeros(BLOCK, np.uint8), np.zeros(BLOCK, np.uint32), bits, bits.view(np.uint8))
+    return Block(
+        words[0],
+        words[1],
+        words[2],
+        np.zeros(BLOCK, np.uint8),
+        np.zeros(BLOCK, np.uint32),
+        bits,
+        bits.view(np.uint8),
+    )
 
 
 @step
@@ -206,7 +214,9 @@ def _read_numbers(
     elif kind == F32:
         _read_floats(_array_at(address, limit, np.float32)[first:], keys, missing)
     elif kind in (I64, U64):
-        _read_integers(_array_at(address, limit, np.int64)[first:], keys, LOWEST if kind == U64 else 0)
+        _read_integers(
+            _array_at(address, limit, np.int64)[first:], keys, LOWEST if kind == U64 else 0
+        )
     elif kind == I32:
         _read_integers(_array_at(address, limit, np.int32)[first:], keys, 0)
     elif kind == U32:

@@ -207,7 +207,9 @@ def _encode_block(
     for i in range(count):
         codes[i] = _slot(keys[i], tails[i], size)
 
-    levels = _find_all(book, levels, block, _try_first_slots(book, block, codes, ahead), first, codes, False)
+    levels = _find_all(
+        book, levels, block, _try_first_slots(book, block, codes, ahead), first, codes, False
+    )
     if has_long:
         levels = _find_all(book, levels, block, _unequal(book, block, codes), first, codes, True)
     return levels
@@ -233,7 +235,13 @@ def _try_first_slots(book: Codebook, block: Block, codes: Array, ahead: Ahead) -
 @step
 def _unequal(book: Codebook, block: Block, codes: Array) -> int:
     """List as misses the rows whose long string only hashes like their code's."""
-    examples, keys, addresses, misses, missed = book.examples, block.keys, block.addresses, block.misses, 0
+    examples, keys, addresses, misses, missed = (
+        book.examples,
+        block.keys,
+        block.addresses,
+        block.misses,
+        0,
+    )
     for i in range(len(codes)):
         length = keys[i] & LENGTH_BITS
         if length > INLINE_BYTES and _differ(addresses[i], examples[codes[i], ADDRESS], length):
@@ -261,7 +269,9 @@ def _find_all(
                 examples[code, ROW], examples[code, ADDRESS] = first + i, addresses[i]
                 levels += 1
             is_alike = entries[code, KEY] == key and entries[code, TAIL] == tail
-            if is_alike and not (by_bytes and _differ(addresses[i], examples[code, ADDRESS], key & LENGTH_BITS)):
+            if is_alike and not (
+                by_bytes and _differ(addresses[i], examples[code, ADDRESS], key & LENGTH_BITS)
+            ):
                 break
             slot = (slot + 1) & (len(slots) - 1)
         codes[i] = code

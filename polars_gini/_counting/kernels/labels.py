@@ -61,7 +61,10 @@ def _count_column(
     dtype = batch.rows[name].dtype
     if not is_readable(dtype):
         return None
-    column, span = batch.readable(name).buffers, span_of(batch.rows[name], min(most - 1, batch.rows.height))
+    column, span = (
+        batch.readable(name).buffers,
+        span_of(batch.rows[name], min(most - 1, batch.rows.height)),
+    )
     parts = in_parallel(
         lambda at: hashing.count_labels(column, span, *at, batch.outcomes, most),
         ranges,

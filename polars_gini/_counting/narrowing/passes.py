@@ -89,7 +89,10 @@ class FirstPass:
             classes, groups = (
                 s.hash().to_numpy().view(np.int64) for s in (batch.classes, batch.groups)
             )
-            salts = np.concatenate([[0], classes]), groups * 3  # so a class and a group cannot cancel
+            salts = (
+                np.concatenate([[0], classes]),
+                groups * 3,
+            )  # so a class and a group cannot cancel
             marks[list(indices)] = in_parallel(
                 lambda i: _fingerprint(_keys_of(batch, self.features[i]), batch.outcomes, *salts),
                 indices,

@@ -1,0 +1,4 @@
+from polars_gini.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+"""From the paths on the command line to a frame that the library can rank."""
+
+from __future__ import annotations
+
+import glob
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import click
+import polars as pl
+
+from polars_gini._counting.faults import naming_files
+from polars_gini._counting.sources import Frame
+from polars_gini.cli.settings import INPUT_FORMATS, Settings
+from polars_gini.cli.terminal import Progress
+
+
+class Input(NamedTuple):
+    frame: Frame
+    settings: Settings  # with the columns resolved
+    notes: list[str]  # what the reading passed over
+
+
+def open_input(settings: Settings, cleanup: ExitStack, progress: Progress) -> Input:
+    """Open the inputs. `cleanup` holds the temporary files and the connection to a cluster."""
+    if settings.scheduler:
+        return _on_cluster(settings, cleanup)
+    folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="polars-gini-")))
+    paths = list(dict.fromkeys(path for text in settings.inputs for path in _expand(text, folder)))
+    _protect(paths, settings)
+    formats = {settings.input_format or _format_of(path) or "csv" for path in paths}
+    if len(formats) > 1:
+        raise click.UsageError(f"the inputs mix {' and '.join(sorted(formats))}; give one kind")
+    (kind,) = formats
+
+    if kind in ("parquet", "ipc"):
+        scan: Callable[..., pl.LazyFrame] = pl.scan_parquet if kind == "parquet" else pl.scan_ipc
+        # Polars finds hive keys under a folder by itself, and in a glob only when told.
+        is_hive = any(
+            "=" in text or Path(text).is_dir() or glob.has_magic(text) for text in settings.inputs
+        )
+        frame = scan(paths, glob="://" in paths[0], hive_partitioning=is_hive and len(paths) > 1)
+        with naming_files(frame):
+            return Input(frame, settings.resolved(frame.collect_schema()), [])
+
+    from polars_gini.cli import conversion, tables
+
+    sheets = [tables.open_table(path, kind, settings, folder) for path in paths]
+    settings = settings.resolved(sheets[0].names)
+    frame, notes = conversion.convert(sheets, settings, folder, progress)
+    return Input(frame, settings, [note for sheet in sheets for note in sheet.notes()] + notes)
+
+
+def _on_cluster(settings: Settings, cleanup: ExitStack) -> Input:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise click.UsageError(
+            "--scheduler needs the extra `dask`: pip install '.[dask]'"
+        ) from None
+    from polars_gini.distributed import scan_files
+
+    if any(text == "-" or _format_of(text) not in ("parquet", None) for text in settings.inputs):
+        raise click.UsageError("--scheduler reads Parquet files that the workers can see")
+    # The workers have their own working directories.
+    paths = [text if "://" in text else str(Path(text).absolute()) for text in settings.inputs]
+    _protect([file for path in paths for file in _matches(path)], settings)
+    client = cleanup.enter_context(Client(settings.scheduler, timeout=10))
+    is_glob = any(map(glob.has_magic, paths))
+    files = scan_files(
+        paths[0] if len(paths) == 1 else paths, client=client, hive_partitioning=is_glob or None
+    )
+    return Input(files, settings.resolved(files.collect_schema()), [])
+
+
+def _expand(text: str, folder: Path) -> list[str]:
+    if "://" in text:
+        return [text]
+    if text == "-" or Path(text).is_fifo():
+        # A pipe can be read once, and the job may need several passes.
+        copy = folder / ("stdin" if text == "-" else Path(text).name)
+        with copy.open("wb") as spool, click.open_file(text, "rb") as pipe:
+            shutil.copyfileobj(sys.stdin.buffer if text == "-" else pipe, spool)
+        return [str(copy)]
+    if found := list(_matches(text)):
+        return found
+    raise FileNotFoundError(f"there is no table at {text!r}")
+
+
+def _matches(text: str) -> Iterator[str]:
+    for match in [text] if Path(text).exists() else sorted(glob.glob(text, recursive=True)):
+        if not Path(match).is_dir():
+            yield match
+            continue
+        for path in sorted(Path(match).rglob("*")):
+            is_hidden = any(
+                part.startswith((".", "_", "~$")) for part in path.relative_to(match).parts
+            )
+            if path.is_file() and _format_of(str(path)) and not is_hidden:
+                yield str(path)
+
+
+def _format_of(path: str) -> str | None:
+    suffix = Path(path.lower().removesuffix(".gz")).suffix
+    return next((kind for kind, suffixes in INPUT_FORMATS.items() if suffix in suffixes), None)
+
+
+def _protect(paths: list[str], settings: Settings) -> None:
+    for output in filter(None, [settings.output, settings.plot]):
+        if output.exists() and any(Path(p).exists() and output.samefile(p) for p in paths):
+            raise click.UsageError(f"{str(output)!r} is an input; write the result elsewhere")

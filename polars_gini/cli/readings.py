@@ -1,0 +1,171 @@
+"""The ways to read a column of text: as numbers or dates, in one spelling or another, or as labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import polars as pl
+
+from polars_gini.cli.settings import Settings
+
+MISSING_WORDS = ["na", "n/a", "#n/a", "?", "null", "nan"]  # among numbers or dates, in any case
+TEXT = pl.col("text")
+
+_GAP = "' ’\u00a0\u202f"  # noqa: RUF001 - marks that can only part thousands
+_UNIT = r"\s*[$€£¥₹%]\s*"
+_MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}
+_CLOCKS = ["", *(f"{joint}{clock}" for joint in " T" for clock in ("%H:%M:%S%.f", "%H:%M"))]
+_CLOCKS += [" %I:%M:%S %p", " %I:%M %p", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f UTC"]
+# Dates are matched with every mark between their parts turned into a space.
+_CLEAR_DAYS = [
+    "%Y %m %d",
+    "%d %B %Y",
+    "%B %d %Y",
+    "%d %B %y",
+    "%B %d %y",
+    "%Y %B %d",
+    "%d%b%Y",
+    "%A %B %d %Y",
+    "%A %d %B %Y",
+]
+_ORDERED_DAYS = {"day": ["%d %m %Y", "%d %m %y"], "month": ["%m %d %Y", "%m %d %y"]}
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    kind: str  # "numbers", "dates", "labels", or "nothing" for a column that is all missing so far
+    convention: str  # the value of --decimal or --date-order that it rests on, if any
+    value: pl.Expr  # from `text`; null where that cannot be read
+
+    def read(self, cells: pl.Series) -> pl.Series:
+        return cells.to_frame("text").select(self.value).to_series()
+
+    def strays(self, cells: pl.Series, values: pl.Series | None = None) -> pl.Series:
+        """The cells that this reading cannot make sense of."""
+        values = self.read(cells) if values is None else values
+        is_unread = values.is_null()
+        if values.dtype.is_float():
+            is_rounded = values.abs() >= 2**53
+            if is_rounded.any() and self.value is _PLAIN.value:
+                is_unread |= is_rounded & cells.str.contains(r"^[+-]?\d{1,38}$")
+        return informative(cells.filter(is_unread))
+
+
+LABELS = Reading("labels", "", TEXT)
+NOTHING = Reading("nothing", "", pl.when(False).then(TEXT))
+_PLAIN = Reading("numbers", "point", TEXT.cast(pl.Float64, strict=False))
+_WHOLE = Reading("numbers", "", TEXT.cast(pl.Int128, strict=False))
+
+
+def informative(cells: pl.Series) -> pl.Series:
+    """The cells that are neither blank nor a word for missing."""
+    cells = cells.drop_nulls()
+    return cells.filter(~cells.str.to_lowercase().is_in(MISSING_WORDS))
+
+
+def choose(name: str, cells: pl.Series, settings: Settings) -> list[Reading]:
+    """The readings that fit a sample. There are two if it is ambiguous so far."""
+    known = informative(cells)
+    if known.is_empty():
+        return [NOTHING]
+    distinct = known.unique(maintain_order=True)
+    fitting: dict[str, Reading] = {}
+    nearest = LABELS, distinct
+    for reading in _candidates(distinct, settings):
+        if reading.convention in fitting or any(r.kind != reading.kind for r in fitting.values()):
+            continue
+        strays = reading.strays(distinct)
+        if strays.is_empty():
+            fitting[reading.convention] = reading
+        elif len(strays) < len(nearest[1]):
+            nearest = reading, strays
+    if fitting:
+        first, *others = fitting.values()
+        values = first.read(distinct)
+        return [
+            first,
+            *(r for r in others[:1] if not r.read(distinct).equals(values) and first is not _WHOLE),
+        ]
+
+    reading, strays = nearest
+    share = known.is_in(strays.implode()).sum() / len(known)
+    if share <= 0.1 or (share <= 0.5 and len(strays) <= 3):
+        raise ValueError(
+            f"the column {name!r} holds {reading.kind}, but also {', '.join(map(repr, strays[:3]))}; "
+            f"pass --missing {strays[0]!r} if that means missing, or --categorical {name!r} "
+            "if the column holds labels"
+        )
+    return [LABELS]
+
+
+def ambiguity(name: str, kind: str, example: str) -> ValueError:
+    if kind == "dates":
+        doubt, flags = (
+            "could have the day or the month first",
+            "--date-order day or --date-order month",
+        )
+    else:
+        doubt, flags = (
+            "could have a decimal mark or a thousands mark",
+            "--decimal point or --decimal comma",
+        )
+    return ValueError(f"in the column {name!r}, {example!r} {doubt}; pass {flags}")
+
+
+def _candidates(distinct: pl.Series, settings: Settings) -> Iterator[Reading]:
+    if not distinct.str.contains(r"\d").any():
+        return
+    conventions = [settings.decimal] if settings.decimal else list(_MARKS)
+    if "point" in conventions:
+        yield _PLAIN
+    if distinct.str.contains(r"^[+-]?\d{16,}$").any():
+        yield _WHOLE
+    for convention in conventions:
+        yield _number_reading(convention)
+    looks_dated = distinct.str.contains(
+        r"^[\p{L}\d]+\W+[\p{L}\d]+\W+\d|^\d{1,2}\p{L}{3}\d{4}|^\p{L}+\W+\w+\W+\w+\W+\d{4}"
+    )
+    if looks_dated.sum() * 2 >= len(distinct):
+        for order in [settings.date_order] if settings.date_order else _ORDERED_DAYS:
+            yield from _date_reading(distinct, order)
+
+
+def _number_reading(convention: str) -> Reading:
+    """Numbers as people write them: grouped, with a currency or a percent sign, or in brackets."""
+    decimal, other = _MARKS[convention]
+    group = f"[{other}{_GAP}]"
+    shape = rf"^[+-]?(\d*|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}})({decimal}\d*)?([eE][+-]?\d+)?$|^[+-]?(?i:inf)$"
+    bare = TEXT.str.replace(_UNIT, "").str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", "-$1")
+    digits = bare.str.replace_all(group, "").str.replace(decimal, ".")
+    value = pl.when(bare.str.contains(shape)).then(digits.cast(pl.Float64, strict=False))
+    return Reading("numbers", convention, value)
+
+
+def _date_reading(distinct: pl.Series, order: str) -> Iterator[Reading]:
+    """Dates in as many spellings as the sample shows."""
+    day = TEXT.str.extract(r"^(.*?)(?:,? \d{1,2}:|T\d\d:|$)")
+    clock = TEXT.str.strip_prefix(day).str.strip_prefix(",")
+    spaced = (
+        day.str.replace(r"(\d)(st|nd|rd|th)\b", "$1").str.replace_all(r"[\s,./-]+", " ") + clock
+    )
+
+    def parse(text: pl.Expr, pattern: str) -> pl.Expr:
+        moment = text.str.to_datetime(pattern, time_unit="us", strict=False).dt.replace_time_zone(
+            None
+        )
+        return pl.when(moment.dt.year() >= 1000).then(moment)  # %Y also takes two digits
+
+    left, patterns = distinct.to_frame("text").select(text=spaced), []
+    clocks = _CLOCKS if distinct.str.contains(":").any() else _CLOCKS[:1]
+    for pattern in map("".join, product(_CLEAR_DAYS + _ORDERED_DAYS[order], clocks)):
+        rest = left.filter(parse(TEXT, pattern).is_null())
+        if rest.height < left.height:
+            left = rest
+            patterns.append(pattern)
+        if left.is_empty():
+            break
+    if patterns:
+        is_ordered = any(pattern.startswith(tuple(_ORDERED_DAYS[order])) for pattern in patterns)
+        yield Reading("dates", order * is_ordered, pl.coalesce(parse(spaced, p) for p in patterns))

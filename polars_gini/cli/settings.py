@@ -1,0 +1,125 @@
+"""What was asked for on the command line, and which columns that means."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from polars_gini._options import Backend, CriterionName, Nulls, Split, unknown_column
+
+INPUT_FORMATS = {
+    "csv": (".csv", ".tsv", ".tab", ".txt", ".data"),
+    "parquet": (".parquet", ".pq"),
+    "ipc": (".arrow", ".ipc", ".feather"),
+    "ndjson": (".ndjson", ".jsonl"),
+    "xlsx": (".xlsx", ".xlsm", ".xls", ".ods"),
+}
+TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".json",
+    ".ndjson",
+    ".jsonl",
+    ".parquet",
+    ".arrow",
+    ".ipc",
+    ".feather",
+)
+CHART_SUFFIXES = (".png", ".svg", ".html")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    inputs: tuple[str, ...]
+    target: str
+    by: tuple[str, ...]
+    weights: str | None
+    features: tuple[str, ...]
+    exclude: tuple[str, ...] = ()
+    categorical: tuple[str, ...]
+    split: tuple[str, ...]
+    criterion: CriterionName
+    nulls: Nulls
+    min_leaf: int
+    bins: int
+    backend: Backend
+    scheduler: str | None
+    top: int | None = None
+    output_format: str
+    output: Path | None
+    plot: Path | None = None
+    input_format: str | None
+    encoding: str
+    separator: str | None
+    skip_rows: int | None
+    header: bool | None
+    sheet: str | None
+    missing: tuple[str, ...]
+    decimal: str | None
+    date_order: str | None
+    case: str | None
+    ragged: str | None
+    duplicates: str | None
+
+    def __post_init__(self) -> None:
+        for kind in self.splits.values():
+            if kind not in get_args(Split):
+                raise click.UsageError(f"--split takes {', '.join(get_args(Split))}, not {kind!r}")
+
+    @property
+    def splits(self) -> dict[str | None, str]:
+        """The kind of split by column; under None, the kind for every column that it suits."""
+        parts = (text.rpartition("=") for text in self.split)
+        return {name if has_name else None: kind for name, has_name, kind in parts}
+
+    @cached_property
+    def used(self) -> list[str]:
+        roles = [self.target, *self.by, *filter(None, [self.weights])]
+        return list(dict.fromkeys([*self.features, *roles]))
+
+    def resolved(self, columns: Collection[str]) -> Settings:
+        """The settings with every column spelled as in the table, and the features listed."""
+        target = _find(self.target, "--target", columns)
+        weights = self.weights and _find(self.weights, "--weights", columns)
+        by = _find_all(self.by, "--by", columns)
+        left_out = set(_find_all(self.exclude, "--exclude", columns))
+        chosen = _find_all(self.features, "--features", columns)
+        candidates = chosen or [name for name in columns if name not in (target, weights, *by)]
+        return replace(
+            self,
+            target=target,
+            weights=weights,
+            by=by,
+            features=tuple(name for name in candidates if name not in left_out),
+            categorical=_find_all(self.categorical, "--categorical", columns),
+            split=tuple(
+                kind if name is None else f"{_find(name, '--split', columns)}={kind}"
+                for name, kind in self.splits.items()
+            ),
+        )
+
+
+def spellings(name: str, columns: Iterable[str]) -> list[str]:
+    """The columns that a name could mean, letter case and outer spaces aside."""
+    return [column for column in columns if column.strip().casefold() == name.strip().casefold()]
+
+
+def _find(name: str, flag: str, columns: Collection[str]) -> str:
+    matches = [name] if name in columns else spellings(name, columns)
+    if len(matches) > 1:
+        raise click.UsageError(f"{flag} {name!r} could be {' or '.join(map(repr, matches))}")
+    if not matches:
+        raise click.UsageError(unknown_column(name, flag, columns))
+    return matches[0]
+
+
+def _find_all(texts: Iterable[str], flag: str, columns: Collection[str]) -> tuple[str, ...]:
+    names = (
+        name for text in texts for name in ([text] if spellings(text, columns) else text.split(","))
+    )
+    return tuple(dict.fromkeys(_find(name, flag, columns) for name in names))

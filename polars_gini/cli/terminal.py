@@ -1,0 +1,164 @@
+"""What a person sees: tables on stdout, and messages and progress on stderr."""
+
+from __future__ import annotations
+
+import re
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+import click
+import polars as pl
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from polars_gini._columns import as_text
+from polars_gini._counting.sources import Frame
+
+BAR_WIDTH = 12
+PATIENCE = 1.0  # seconds before a progress bar appears
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """The text with escape codes, and marks that reverse its direction, spelled out."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def say(line: str) -> None:
+    click.echo(printable(line), err=True)
+
+
+class Progress:
+    """Rows read so far. It shows only on a terminal, and only once a job has proved long."""
+
+    def __init__(self) -> None:
+        console = Console(stderr=True)
+        self._bar = progress.Progress(
+            progress.TextColumn("{task.description}"),
+            progress.BarColumn(),
+            progress.TextColumn("{task.completed:,.0f} rows"),
+            progress.TimeElapsedColumn(),
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+        )
+        self._task = self._bar.add_task("", total=None)
+        self._began = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+    def start(self, description: str) -> None:
+        self._bar.update(self._task, description=description, completed=0)
+
+    def advance(self, rows: int) -> None:
+        self._bar.advance(self._task, rows)
+        if time.monotonic() - self._began > PATIENCE and not self._bar.live.is_started:
+            self._bar.start()
+
+    def watching(self, frame: Frame) -> Frame:
+        """The frame, made to report the rows that each pass reads."""
+        self.start("counting")
+        if self._bar.disable:
+            return frame
+        if not isinstance(frame, pl.LazyFrame):
+            self._bar.start()
+            return frame
+
+        def report(rows: pl.DataFrame) -> pl.DataFrame:
+            self.advance(rows.height)
+            return rows
+
+        return frame.map_batches(
+            report, streamable=True, projection_pushdown=True, validate_output_schema=False
+        )
+
+
+def show_ranking(ranking: pl.DataFrame) -> None:
+    longest = max(ranking["gain"], default=0)
+    rows = [
+        [
+            str(row["rank"]),
+            row["feature"],
+            _number(row["adjusted_gain"]),
+            _bar(row["adjusted_gain"], row["gain"], longest),
+            _number(row["gain"]),
+            "" if row["p_value"] is None else f"{row['p_value']:.2g}",
+            f"{row['branches']:,} values" if row["split"] == "multiway" else row["rule"] or "",
+        ]
+        for row in ranking.iter_rows(named=True)
+    ]
+    headings = [">#", "<feature", ">adjusted", "=", ">gain", ">p", "<split"]
+    _show(ranking[:, : ranking.columns.index("rank")], headings, rows)
+
+
+def show_branches(branches: pl.DataFrame) -> None:
+    if "mean" in branches.columns:
+        outcome, outcomes = ">mean", list(map(_number, branches["mean"]))
+    else:
+        outcome, outcomes = "<classes", list(map(_shares, branches["class_shares"]))
+    rows = [
+        [
+            row["branch"],
+            f"{row['rows']:,}",
+            f"{row['share']:.1%}",
+            text,
+            _number(row["impurity"]),
+            _number(row["remainder"]),
+        ]
+        for row, text in zip(branches.iter_rows(named=True), outcomes, strict=True)
+    ]
+    headings = ["<branch", ">rows", ">share", outcome, ">impurity", ">remainder"]
+    _show(branches[:, : branches.columns.index("branch")], headings, rows)
+
+
+def _shares(classes: pl.Series) -> str:
+    table = classes.struct.unnest()
+    pairs = zip(as_text(table["class"]), table["share"], strict=True)
+    return ", ".join(f"{label} {share:.1%}" for label, share in pairs)
+
+
+def _number(value: float) -> str:
+    return f"{value:.5f}" if value == 0 or 1e-4 <= abs(value) < 1e3 else f"{value:.2e}"
+
+
+def _bar(adjusted: float, gain: float, longest: float) -> Text:
+    """Solid for the adjusted gain, shaded for the part due to chance."""
+    solid, whole = (round(BAR_WIDTH * max(value, 0) / (longest or 1)) for value in (adjusted, gain))
+    marks = "█░" if (sys.stdout.encoding or "").lower().startswith("utf") else "#."
+    return Text.assemble((marks[0] * solid, "blue"), (marks[1] * (whole - solid), "dim"))
+
+
+def _show(
+    keys: pl.DataFrame, headings: Sequence[str], rows: Iterable[Sequence[str | Text]]
+) -> None:
+    """Print a table. A heading starts with < for text, > for numbers, or = for bars."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading in [*(f"<{name}" for name in keys.columns), *headings]:
+        justify = "right" if heading[0] == ">" else "left"
+        table.add_column(
+            Text(printable(heading[1:])),
+            justify=justify,
+            no_wrap=heading[0] != "<",
+            overflow="fold",
+        )  # type: ignore[arg-type]
+    groups = [as_text(key).fill_null("(missing)").to_list() for key in keys]
+    for index, row in enumerate(rows):
+        # Text objects, so that no name or label is read as markup.
+        cells = [*(group[index] for group in groups), *row]
+        table.add_row(
+            *(cell if isinstance(cell, Text) else Text(printable(cell)) for cell in cells)
+        )
+    console = Console(width=None if sys.stdout.isatty() else 200)
+    with console.capture() as capture:
+        console.print(table)
+    text = "".join(f"{line.rstrip()}\n" for line in capture.get().splitlines())
+    click.echo(text.encode(console.encoding, "backslashreplace").decode(console.encoding), nl=False)
