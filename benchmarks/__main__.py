@@ -6,7 +6,7 @@ import platform
 
 import polars as pl
 
-from benchmarks import expressions, large, processes, ranking  # noqa: F401
+from benchmarks import calibration, expressions, large, processes, ranking  # noqa: F401
 from benchmarks.harness import BENCHMARKS, Settings
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -54,6 +54,12 @@ class Job:
         shared = ["target", *["group"] * bool(self.by), *["weight"] * bool(self.weights)]
         return shared + list(dict.fromkeys(name for f in features for name in f.columns))
 
+    def named_columns(self) -> list[tuple[str, pl.Expr]]:
+        """Each column as the user gave it."""
+        roles = [self.target, *self.by, *filter(None, [self.weights])]
+        features = [(f.name, self.selection[int(f.columns[0][1:])]) for f in self.features]
+        return features + [(role.name, role.expr) for role in roles]
+
     def named_after(self, feature: str, target: str, weights: str) -> Job:
         """The same job of one feature, with the names that its errors should give."""
         return replace(

@@ -36,7 +36,7 @@ def measure(
 
 def score(summaries: Cells, job: Job) -> Scores:
     if not any(summary.height for summary in summaries):
-        weighing = " or a weight of 0" * bool(job.weights)
+        weighing = " or a weight of zero" * bool(job.weights)
         raise ValueError(
             f"there are no usable rows: the table is empty, or every row has a missing "
             f"{job.target.name!r}{weighing}; check the target and any filter"

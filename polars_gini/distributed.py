@@ -22,6 +22,7 @@ from polars_gini._counting.faults import READ_ERRORS, naming_files, unreadable
 from polars_gini._counting.pile import Summarise
 from polars_gini._counting.sources import Count, Start, View, batches
 from polars_gini._counting.tally import Tally, merge
+from polars_gini._job import Job
 from polars_gini.ranking import RankOptions, rank_features
 
 if TYPE_CHECKING:
@@ -103,6 +104,15 @@ class Files:
 
     def collect_schema(self) -> pl.Schema:
         return self.schema
+
+    def check(self, job: Job) -> None:
+        """Each worker sees some of the rows, so a column may not be made from several."""
+        for name, column in job.named_columns():
+            if not column.meta.is_row_separable(schema=self.schema):
+                raise ValueError(
+                    f"the expression {name!r} depends on other rows, which a worker does not see; "
+                    "write it to the files first"
+                )
 
     def run_pass(self, view: View, start: Start, summarise: Summarise) -> tuple[Tally, Count]:
         if not self.pieces:

@@ -30,6 +30,9 @@ class Source(Protocol):
 
     def collect_schema(self) -> pl.Schema: ...
 
+    def check(self, job: Job) -> None:
+        """Refuse a job that this source cannot count."""
+
     def run_pass(self, view: View, start: Start, summarise: Summarise) -> tuple[Tally, Count]:
         """Count a view of the rows, batch by batch.
 
@@ -47,6 +50,9 @@ class Local:
     def collect_schema(self) -> pl.Schema:
         with naming_files(self.frame):
             return self.frame.collect_schema()
+
+    def check(self, job: Job) -> None:
+        pass
 
     def run_pass(self, view: View, start: Start, summarise: Summarise) -> tuple[Tally, Count]:
         if self.is_in_memory:
@@ -99,6 +105,7 @@ def as_source(frame: Frame) -> Source:
 @contextmanager
 def opened(source: Source, job: Job, *, rereads: bool) -> Iterator[tuple[Source, View]]:
     """A source that lasts for the job's passes, and the view that gives the job's rows."""
+    source.check(job)
     if not (rereads and isinstance(source, Local) and source.is_one_shot):
         yield source, job.select
         return

@@ -21,6 +21,7 @@ FEW_LEVELS = 32  # up to here a feature's cuts are known one by one
 NODES = 14  # cuts that stand for all the others past that
 HEIGHTS = 20  # gains at which the peak's distribution is summed for its mean
 CHAINS_AT_ONCE = 1024
+THICKENING, LEAST_PACE, OVERSHOOT = 1.8, 1.2, 0.8  # fitted to simulated noise
 
 
 def fixed_split(scores: Scores, options: Options) -> pl.DataFrame:
@@ -33,9 +34,9 @@ def fixed_split(scores: Scores, options: Options) -> pl.DataFrame:
         share = weight / scores.units["used_weight"].to_numpy()[unit]
         effective = np.clip(weight / noise, 1, rows) if targets.is_weighted else rows
         tables = Tables(np.arange(len(targets.rows)), unit, rows, count, share, effective)
-        shuffled, mean, spread = moments(targets, tables)
+        chance, mean, spread = moments(targets, tables)
         gain, coverage = _on_used_rows(scores)
-        return pl.DataFrame({"chance": shuffled * coverage, "p_value": _tail(gain, mean, spread)})
+        return pl.DataFrame({"chance": chance * coverage, "p_value": _tail(gain, mean, spread)})
 
 
 def tie_figures(cells: pl.DataFrame) -> pl.DataFrame:
@@ -142,8 +143,10 @@ class _Chains:
             targets, _two_way(targets, unit[kept[0]], sizes[kept])
         )
         self._first = np.searchsorted(self._owner, np.arange(len(unit) + 1))
+        central = np.lexsort((abs(odds[kept]), self._owner))[self._first[self._owner]]
+        self._thinness = _thinness(targets, unit[self._owner], self._spread, self._spread[central])
 
-    def tail(self, gains: Array, chains: Array) -> Array:
+    def tail(self, gains: Array, chains: Array, thickening: float = THICKENING) -> Array:
         """The chance that each of `chains` peaks at each of its row of `gains`, or higher."""
         counts = np.diff(self._first)[chains]
         row = np.repeat(np.arange(len(chains)), counts)
@@ -151,10 +154,12 @@ class _Chains:
         mean, spread, gain = self._mean[cut, None], self._spread[cut, None], gains[row]
         # How fast the gain wanders at this height, per unit of distance.
         height, shape = gain / (mean * spread), 1 / spread
-        pace = 1 + np.nan_to_num((height - shape).clip(0) ** 2 / height, posinf=0)
+        pace = LEAST_PACE + np.nan_to_num((height - shape).clip(0) ** 2 / height, posinf=0)
         fresh = sum(n[cut, None] * _novelty(step[cut, None] * pace) for step, n in self._steps) / 2
         fresh = fresh * _novelty(self._twin[cut, None] * pace)
         tails = np.where(spread > TIE, _tail(gain, mean, spread), gain <= mean * (1 + 1e-9))
+        depth = -np.log(tails.clip(1e-300)) / 6
+        fresh = fresh * (1 + thickening * self._thinness[cut, None] * depth**3)
         below = np.zeros(gains.shape)
         np.add.at(below, row, fresh * np.log1p(-tails.clip(max=1 - 1e-16)))
         return np.where(counts[:, None] > 0, -np.expm1(below), 1.0)
@@ -171,8 +176,22 @@ class _Chains:
         step = np.log(highest / (mean / 50)) / HEIGHTS
         gains = mean / 50 * np.exp(step * (np.arange(HEIGHTS) + 0.5))
         alone = np.where(spread > TIE, _tail(gains, mean, spread), gains <= mean)
-        area = ((self.tail(gains, chains) - alone).clip(0) * gains * step).sum(axis=1)
+        # Past its far tail a real gain stops and a gamma does not, so the mean needs less of it.
+        area = ((self.tail(gains, chains, THICKENING / 4) - alone).clip(0) * gains * step).sum(axis=1)
         return np.minimum(mean[:, 0] + np.nan_to_num(area), ceiling)  # type: ignore[no-any-return]
+
+
+def _thinness(targets: Targets, units: Array, spread: Array, central: Array) -> Array:
+    """For each cut, how far a gamma's far tail is too thin, which is where a peak lies.
+
+    That is so near the ends, where a few rare or heavy rows decide the gain, and with classes of
+    unequal size. The first shows in a spread above the `central` cut's, the second in that one
+    being above a chi-square's.
+    """
+    at_end = np.nan_to_num(1 - central / spread).clip(0, 1)
+    unequal = np.nan_to_num(1 - 2 / (central * (np.diff(targets.first_class)[units] - 1))).clip(0, 1)
+    heavy = 1 + targets.total(targets.unevenness * targets.share)[units].clip(max=3)
+    return (at_end**2 + unequal / 2) * heavy  # type: ignore[no-any-return]
 
 
 def _novelty(drift: Array) -> Array:
@@ -181,7 +200,7 @@ def _novelty(drift: Array) -> Array:
     It is `drift` for close cuts, less the overshoot of a walk in steps, and 1 for distant ones.
     """
     drift = np.minimum(drift, 1e6)
-    return -np.expm1(-drift / (1 + 0.8 * np.sqrt(drift)))  # type: ignore[no-any-return]
+    return -np.expm1(-drift / (1 + OVERSHOOT * np.sqrt(drift)))  # type: ignore[no-any-return]
 
 
 def _cut_positions(units: pl.DataFrame, present: Array, min_leaf: int) -> tuple[Array, Array]:

@@ -16,10 +16,7 @@ _FIELD = pl.element().struct.field
 def impurity(column: Selected, weights: Selected | None, criterion: CriterionName) -> pl.Expr:
     values = without_nan(column.expr, column.dtype)
     if weights is None:
-        counts = values.drop_nulls().unique_counts().cast(pl.Float64)  # UInt32 would wrap
-        total = values.count().cast(pl.Float64)
-        purity = criteria.pooled(criterion, criteria.term(criterion, counts).sum(), total)
-        return pl.when(total > 0).then(criteria.impurity(criterion, purity, total))
+        return pl.when(values.count() > 0).then(_unweighted_impurity(values, criterion))
 
     weight, label = _FIELD("weight"), _FIELD("class")
     purity = _total_purity(criterion, weight, weight, [], [label])
@@ -27,6 +24,17 @@ def impurity(column: Selected, weights: Selected | None, criterion: CriterionNam
     rows = pl.struct(values.alias("class"), weight=checked_weights(weights)).implode()
     usable = rows.list.filter(label.is_not_null() & (weight > 0))
     return usable.list.agg(pl.when(pl.len() > 0).then(value.otherwise(0.0)))
+
+
+def _unweighted_impurity(values: pl.Expr, criterion: CriterionName) -> pl.Expr:
+    """Each form reads its counts once: the streaming engine would count again for each use."""
+    if criterion == "entropy":
+        return values.drop_nulls().value_counts().struct[1].entropy(base=2).abs()
+    # Counts are UInt32, so their squares are exact in UInt64, and the nulls' can be taken off.
+    terms, of_nulls = (n.cast(pl.UInt64) ** 2 for n in (values.unique_counts(), values.null_count()))
+    total = values.count().cast(pl.Float64)
+    purity = criteria.pooled(criterion, (terms.sum() - of_nulls).cast(pl.Float64), total)
+    return criteria.impurity(criterion, purity, total)
 
 
 def multiway(

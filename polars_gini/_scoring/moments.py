@@ -16,6 +16,7 @@ from polars_gini._scoring.gains import Scores
 
 Array = NDArray[Any]
 
+CLEAR_F_STATISTIC = 20
 PAIRS_AT_ONCE = 1 << 14  # of a branch size and a class
 WINDOW = np.arange(-32, 33)  # the counts around a cell's mean that a sum takes in
 WIDEST_SUMMED = 16  # a count with a larger variance spills past the window; a series serves
@@ -38,6 +39,8 @@ class Targets:
         squares = scores.classes["square_weight" if self.is_weighted else "weight"].to_numpy()
         self.square_share = squares / weight[self.unit] / weight[self.unit]
         self.concentration = self.total(self.square_share)  # Σw² / (Σw)²; 1/n without weights
+        # The variance of the weights within each class, over their squared mean there.
+        self.unevenness = np.maximum(self.square_share * self.class_rows / self.share**2 - 1, 1e-9)
         self.first_class = np.searchsorted(self.unit, np.arange(len(weight) + 1))
 
     def total(self, by_class: Array) -> Array:
@@ -69,8 +72,8 @@ class Tables(NamedTuple):
 
 
 class Moments(NamedTuple):
-    shuffled: Array  # the mean with the labels shuffled
-    mean: Array  # the mean with the feature shuffled; it differs if weights follow the classes
+    chance: Array  # the mean gain, which the adjustment takes off
+    mean: Array  # the same, given the weights that each class happens to have
     spread: Array  # variance / mean²
 
 
@@ -85,13 +88,15 @@ def moments(targets: Targets, tables: Tables) -> Moments:
         removed, spread = taken, _quadratic_spread(targets, tables)
     is_id, is_constant = branches == targets.rows[tables.unit], branches < 2
     removed = np.select([is_constant, is_id], [0, 1], np.nan_to_num(removed).clip(0, 1))
-    shuffled = mean = removed * targets.impurity[tables.unit]
+    chance = mean = removed * targets.impurity[tables.unit]
     if targets.is_weighted and targets.criterion != "variance":
         gini = (1 - targets.total(targets.share**2))[tables.unit]
         excess = _class_weight_excess(targets, tables) / (taken * gini)
-        mean = shuffled * np.maximum(1 + np.nan_to_num(excess, posinf=0, neginf=0), 0.01)
+        mean = chance * np.maximum(1 + np.nan_to_num(excess, posinf=0, neginf=0), 0.01)
+        mean = np.where(is_id, chance, mean)
+        chance = chance + (mean - chance) * _class_dependence(targets)[tables.unit]
     spread = np.where(is_id | is_constant, 0, np.nan_to_num(spread, posinf=0).clip(0))
-    return Moments(shuffled, mean, spread)
+    return Moments(chance, mean, spread)
 
 
 def _quadratic_spread(targets: Targets, tables: Tables) -> Array:
@@ -188,6 +193,16 @@ def _sum_counts(n: Array, p: Array, m: Array) -> tuple[Array, Array, Array]:
     return mean, (chances * values**2).sum(axis=1), (chances * values * gap).sum(axis=1)
 
 
+def _class_dependence(targets: Targets) -> Array:
+    """From 0, where the classes' mean weights differ as luck would have it, to 1 where they are set."""
+    frequency = targets.class_rows / targets.rows[targets.unit]
+    between = targets.total((targets.share - frequency) ** 2 / frequency)
+    within = targets.total(targets.unevenness * targets.share**2 / frequency)
+    classes = np.diff(targets.first_class)
+    f_statistic = between / within * (targets.rows - classes) / (classes - 1)
+    return np.nan_to_num(1 - CLEAR_F_STATISTIC / f_statistic).clip(0, 1)  # type: ignore[no-any-return]
+
+
 def _class_weight_excess(targets: Targets, tables: Tables) -> Array:
     """How much more Gini gain chance gives when some classes weigh more than others."""
     by_branch = _branch_excess(targets, tables.unit[tables.table], tables.rows)
@@ -212,7 +227,7 @@ def _branch_excess(targets: Targets, units: Array, rows: Array) -> Array:
         m, unit = rows[run][:, None], units[run]
         share, count = targets.share[classes, None], targets.class_rows[classes, None]
         frequency = count / targets.rows[unit][entry, None]
-        unevenness = np.maximum(targets.square_share[classes, None] * count / share**2 - 1, 1e-9)
+        unevenness = targets.unevenness[classes, None]
         load = unevenness * share / frequency * scaled / m[entry]
         transform = np.exp(-np.log1p(load) / unevenness)
         pull = share * transform / (1 + load)
