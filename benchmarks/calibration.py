@@ -12,7 +12,10 @@ NOISE = {  # how to draw a column, and its split
     "300 labels": (lambda rng, n: rng.integers(0, 300, n, np.int16), "multiway"),
     "5 numbers": (lambda rng, n: rng.integers(0, 5, n, np.int16), "threshold"),
     "floats": (lambda rng, n: rng.random(n), "threshold"),
-    "half nulls": (lambda rng, n: np.where(rng.random(n) < 0.5, np.nan, rng.random(n)), "threshold"),
+    "half nulls": (
+        lambda rng, n: np.where(rng.random(n) < 0.5, np.nan, rng.random(n)),
+        "threshold",
+    ),
 }
 WEIGHTS = {
     "none": None,
@@ -49,11 +52,16 @@ def calibration(settings):
             cells = []
             for noise in NOISE.values():
                 ranking = pl.concat(
-                    noise_ranking(rng, rows, shares, noise, 200, WEIGHTS[weights], criterion=criterion)
+                    noise_ranking(
+                        rng, rows, shares, noise, 200, WEIGHTS[weights], criterion=criterion
+                    )
                     for _ in range(settings.rows(10))
                 )
                 cells.append(f"{false_alarms(ranking):.1%}, {gain_left(ranking):+.2f}")
-            print(f"| {criterion} | {weights} | {rows:,} | {classes} | {' | '.join(cells)} |", flush=True)
+            print(
+                f"| {criterion} | {weights} | {rows:,} | {classes} | {' | '.join(cells)} |",
+                flush=True,
+            )
 
 
 def planted_table(rng, rows, noise_columns):
@@ -75,4 +83,6 @@ def planted(settings):
         real = ranking.filter(pl.col("feature").is_in(["number", "label"]))
         found += real["rank"].max() == 2
         significant += set(ranking.sort("p_value")["feature"][:2]) == {"number", "label"}
-    print(f"planted signals, 20 tables: first two by p-value in {significant}, by adjusted gain in {found}")
+    print(
+        f"planted signals, 20 tables: first two by p-value in {significant}, by adjusted gain in {found}"
+    )

@@ -20,6 +20,7 @@ for a run of values that needs no cut; `level` is then the lowest and `upper` th
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Literal
 
 import polars as pl
 import polars.selectors as cs
@@ -47,13 +48,18 @@ def stack(cells: Cells) -> Cells:
 
 
 def merge(cells: Cells) -> Cells:
-    return [run(add_up(frame.lazy())) for frame in stack(cells)]
+    return [run(add_up(frame.lazy()), frame.height) for frame in stack(cells)]
 
 
 def size(cells: Cells) -> int:
     return sum(frame.height for frame in cells)
 
 
-def run(plan: pl.LazyFrame) -> pl.DataFrame:
-    """Collect a plan over cells. They are in memory, where this engine starts far sooner."""
-    return plan.collect(engine="in-memory")
+def run(plan: pl.LazyFrame, rows: int = 0) -> pl.DataFrame:
+    """Collect a plan that reads about so many `rows` from memory."""
+    return plan.collect(engine=engine_for(rows))
+
+
+def engine_for(rows: int) -> Literal["in-memory", "streaming"]:
+    """The streaming engine groups twice as fast, but takes longer to start."""
+    return "streaming" if rows > 100_000 else "in-memory"

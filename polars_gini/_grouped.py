@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from polars_gini._cells import UNIT, Cells
@@ -14,6 +15,7 @@ from polars_gini._job import Job, Selected, plan_job
 from polars_gini._measure import measure, score
 from polars_gini._options import Options, Split
 from polars_gini._scoring import rules
+from polars_gini._scoring.inline import once
 
 
 def split_score(
@@ -36,9 +38,13 @@ def split_score(
         return job.named_after(feature.name, target.name, weights.name if weights else "")
 
     dtype = _split_dtype(feature.dtype, split) if result == "split" else pl.Float64()
-    rows = pl.struct(**{name: column.expr for name, column in inputs.items()}).implode()
+    columns = [column.expr for column in inputs.values()]
+    if not all(column.meta.is_column() for column in columns):
+        packed = pl.struct(**{name: column.expr for name, column in inputs.items()})
+        columns = [packed.struct.field(name) for name in inputs]  # stretches literals
     work = partial(_score_groups, plan(None), plan("g"), result, dtype)
-    return rows.map_batches(work, dtype, is_elementwise=True)
+    lists = [column.implode().alias(name) for name, column in zip(inputs, columns, strict=True)]
+    return once(pl.map_batches(lists, work, dtype, is_elementwise=True))
 
 
 def _split_dtype(dtype: pl.DataType, split: Split) -> pl.Struct:
@@ -47,13 +53,14 @@ def _split_dtype(dtype: pl.DataType, split: Split) -> pl.Struct:
 
 
 def _score_groups(
-    whole: Job, grouped: Job, result: str, dtype: pl.DataType, groups: pl.Series
+    whole: Job, grouped: Job, result: str, dtype: pl.DataType, lists: Sequence[pl.Series]
 ) -> pl.Series:
-    rows = groups.explode(empty_as_null=False, keep_nulls=False).struct.unnest()
+    flat = (column.explode(empty_as_null=False, keep_nulls=False) for column in lists)
+    rows, groups = pl.DataFrame(dict(zip("xyw", flat, strict=False))), lists[0]
     job = whole if len(groups) == 1 else grouped
     if job.by:
-        numbers = pl.int_range(pl.len(), dtype=pl.UInt32).repeat_by(pl.first().list.len())
-        rows = rows.hstack(groups.to_frame().select(g=numbers.explode(empty_as_null=False)))
+        numbers = np.arange(len(groups), dtype=np.uint32)
+        rows = rows.with_columns(g=np.repeat(numbers, groups.list.len().fill_null(0).to_numpy()))
     measured = measure(Local(rows.lazy(), is_in_memory=True), job.select, job)
     if not measured.summaries:
         return pl.Series(dtype=dtype).extend_constant(None, len(groups))

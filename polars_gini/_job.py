@@ -27,7 +27,7 @@ class Feature(NamedTuple):
     name: str
     dtype: pl.DataType
     split: Split
-    columns: tuple[str, ...]  # its column in the rows; a pair has two, and a struct dtype
+    columns: tuple[str, ...]  # its column in the rows; a pair has two, and no dtype of its own
 
 
 @dataclass(frozen=True)

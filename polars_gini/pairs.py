@@ -110,7 +110,10 @@ def _check_pairs(job: Job, split: Splits) -> None:
 
 
 def _rank(source: Source, job: Job) -> pl.DataFrame:
-    singles = [feature._replace(split="multiway") for feature in job.features]
+    singles = [
+        f._replace(split="multiway", dtype=pl.UInt16() if f.split in ORDERED_SPLITS else f.dtype)
+        for f in job.features
+    ]
     pairs = list(combinations(singles, 2))
     joint = [
         Feature(number, "", pl.Null(), "multiway", left.columns + right.columns)

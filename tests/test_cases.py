@@ -14,7 +14,12 @@ def exactly(value):
 
 
 def from_counts(*counts):
-    rows = [(f"level {i}", k) for i, level in enumerate(counts) for k, n in enumerate(level) for _ in range(n)]
+    rows = [
+        (f"level {i}", k)
+        for i, level in enumerate(counts)
+        for k, n in enumerate(level)
+        for _ in range(n)
+    ]
     return pl.DataFrame(rows, ["x", "y"], orient="row")
 
 
@@ -107,8 +112,15 @@ def test_counts_do_not_wrap_when_squared(backend):
 
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_a_constant_feature_or_target_gains_exactly_nothing(weights, backend):
-    table = pl.DataFrame({"varies": list("abcabca"), "same": "s", "w": [0.1, 0.7, 0.3] * 2 + [1e-3]})
+    table = pl.DataFrame(
+        {"varies": list("abcabca"), "same": "s", "w": [0.1, 0.7, 0.3] * 2 + [1e-3]}
+    )
     for x, y in ("varies", "same"), ("same", "varies"):
         assert table.select(pg.gini_gain(x, y, weights=weights, backend=backend)).item() == 0
         ranking = pg.rank_features(table, y, features=x, weights=weights, backend=backend)
-        assert ranking.select("gain", "adjusted_gain", "gain_share", "p_value").row(0) == (0, 0, 0, 1)
+        assert ranking.select("gain", "adjusted_gain", "gain_share", "p_value").row(0) == (
+            0,
+            0,
+            0,
+            1,
+        )

@@ -49,26 +49,38 @@ def test_any_partitioning_gives_the_same_table(options, client, tmp_path, monkey
     }
     for name, parts in layouts.items():
         (tmp_path / name).mkdir()
-        assert_same(rank_files(write(tmp_path / name, parts), "y", client=client, **options), expected)
+        assert_same(
+            rank_files(write(tmp_path / name, parts), "y", client=client, **options), expected
+        )
 
 
 def test_passes_that_subdivide_and_the_polars_backend(client, tmp_path, monkeypatch):
     monkeypatch.setattr(search, "PICK_BUDGET", 0)
     paths = write(tmp_path, TABLE.iter_slices(2000))
     for backend in "numba", "polars":
-        assert_same(rank_files(paths, "y", client=client, backend=backend), pg.rank_features(TABLE, "y"))
+        assert_same(
+            rank_files(paths, "y", client=client, backend=backend), pg.rank_features(TABLE, "y")
+        )
 
 
-def test_an_ids_cells_are_shuffled_between_workers_and_never_reach_the_driver(client, tmp_path, monkeypatch):
+def test_an_ids_cells_are_shuffled_between_workers_and_never_reach_the_driver(
+    client, tmp_path, monkeypatch
+):
     monkeypatch.setattr(pile, "MOST_CELLS", 1500)
     table = pl.concat([TABLE, TABLE.with_columns(pl.col("y").reverse())]).select("id", "plan", "y")
     received, gather = [], client.gather
-    monkeypatch.setattr(client, "gather", lambda *a, **k: received.append(gather(*a, **k)) or received[-1])
+    monkeypatch.setattr(
+        client, "gather", lambda *a, **k: received.append(gather(*a, **k)) or received[-1]
+    )
     ranking = rank_files(write(tmp_path, table.iter_slices(1000)), "y", client=client)
     assert_same(ranking, pg.rank_features(table, "y"))
     shards = received[-1]
     assert len(shards) >= distributed.FAN
-    assert all("level" not in frame.columns and frame.height < 20 for shard in shards for frame in shard.loose)
+    assert all(
+        "level" not in frame.columns and frame.height < 20
+        for shard in shards
+        for frame in shard.loose
+    )
 
 
 def test_hive_partitions_pairs_and_branches(client, tmp_path):
@@ -76,7 +88,10 @@ def test_hive_partitions_pairs_and_branches(client, tmp_path):
     table.write_parquet(tmp_path / "run=1", partition_by="plan")
     for path in (tmp_path / "run=1").rglob("*.parquet"):
         pl.read_parquet(path, hive_partitioning=False).drop("plan").write_parquet(path)
-    files, local = scan_files(tmp_path / "run=1", client=client), pl.scan_parquet(tmp_path / "run=1")
+    files, local = (
+        scan_files(tmp_path / "run=1", client=client),
+        pl.scan_parquet(tmp_path / "run=1"),
+    )
     assert_same(pg.rank_features(files, "y", by="plan"), pg.rank_features(table, "y", by="plan"))
     assert_same(pg.rank_pairs(files, "y"), pg.rank_pairs(local, "y"))
     assert_same(pg.branch_table(files, "spend", "y"), pg.branch_table(table, "spend", "y"))

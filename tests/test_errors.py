@@ -13,7 +13,13 @@ FAILED_IN_PLAN = (ValueError, pl.exceptions.InvalidOperationError)
 
 @pytest.mark.parametrize(
     "options",
-    [{"target": "Wether"}, {"features": ["wether"]}, {"by": "wether"}, {"weights": pl.col("wether")}, {"split": {"wether": "subset"}}],
+    [
+        {"target": "Wether"},
+        {"features": ["wether"]},
+        {"by": "wether"},
+        {"weights": pl.col("wether")},
+        {"split": {"wether": "subset"}},
+    ],
 )
 def test_an_unknown_column_gets_a_suggestion(options):
     with pytest.raises(pl.exceptions.ColumnNotFoundError, match="did you mean 'weather'"):
@@ -22,7 +28,16 @@ def test_an_unknown_column_gets_a_suggestion(options):
 
 @pytest.mark.parametrize(
     ("option", "value"),
-    [("split", "binary"), ("nulls", None), ("backend", "gpu"), ("criterion", "gain"), ("bins", 1), ("bins", 10**6), ("min_leaf", 0), ("min_leaf", 0.1)],
+    [
+        ("split", "binary"),
+        ("nulls", None),
+        ("backend", "gpu"),
+        ("criterion", "gain"),
+        ("bins", 1),
+        ("bins", 10**6),
+        ("min_leaf", 0),
+        ("min_leaf", 0.1),
+    ],
 )
 def test_a_bad_option_is_named(option, value):
     with pytest.raises((ValueError, TypeError), match=f"`{option}` must be"):
@@ -35,7 +50,11 @@ def test_a_bad_option_is_named(option, value):
 def test_bad_weights(bad, backend):
     table = TABLE.with_columns(mass=pl.Series([1.0, 1.0, bad, 1.0]))
     gains = [pg.gini_gain(x, "y", weights="mass", backend=backend) for x in ("weather", "age")]
-    for expr in *gains, pg.gini_impurity("y", weights="mass"), pg.gini_coefficient("age", weights="mass"):
+    for expr in (
+        *gains,
+        pg.gini_impurity("y", weights="mass"),
+        pg.gini_coefficient("age", weights="mass"),
+    ):
         with pytest.raises(FAILED_IN_PLAN, match="the weights 'mass' hold a negative"):
             table.select(expr)
     for frame in table, table.drop("age").lazy():
@@ -102,7 +121,9 @@ def test_subsets_are_refused_only_where_they_must_be_enumerated():
         pg.rank_features(table, "y", split="subset")
     assert pg.rank_features(table.filter(pl.col("x") < 12), "y", split="subset")["branches"][0] == 2
     lone = table.with_columns(y=pl.col("x") == 0)
-    assert pg.rank_features(lone, "y", split="subset", min_leaf=3)["gain_share"][0] == pytest.approx(1)
+    assert pg.rank_features(lone, "y", split="subset", min_leaf=3)["gain_share"][
+        0
+    ] == pytest.approx(1)
     with pytest.raises(ValueError, match="`min_leaf`.*up to 12 labels"):
         pg.rank_features(lone, "y", split="subset", min_leaf=4)
 

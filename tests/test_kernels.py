@@ -40,7 +40,11 @@ def hostile_table(target):
     rng = np.random.default_rng(0)
     z = rng.normal(size=ROWS)
     columns = {name: shape(rng, z) for name, shape in SHAPES.items()}
-    columns |= {"y": TARGETS[target](rng, z), "w": rng.integers(0, 9, ROWS) / 4, "g": rng.integers(0, 3, ROWS)}
+    columns |= {
+        "y": TARGETS[target](rng, z),
+        "w": rng.integers(0, 9, ROWS) / 4,
+        "g": rng.integers(0, 3, ROWS),
+    }
     return pl.DataFrame(columns)
 
 
@@ -48,7 +52,11 @@ def hostile_table(target):
 def cells_scored(monkeypatch):
     """How many cells reach scoring, call by call."""
     counts, assign = [], splits.assign_branches
-    monkeypatch.setattr(splits, "assign_branches", lambda cells, *rest: counts.append(cells.height) or assign(cells, *rest))
+    monkeypatch.setattr(
+        splits,
+        "assign_branches",
+        lambda cells, *rest: counts.append(cells.height) or assign(cells, *rest),
+    )
     return counts
 
 
@@ -84,7 +92,10 @@ def test_narrowing_under_every_option(target, options, cells_scored):
 
 def test_too_many_classes_or_groups_to_narrow():
     table = mixed_table(20_000).with_columns(row=pl.int_range(20_000))
-    for options in {"target": pl.col("row") % 1500}, {"target": pl.col("row") % 900, "by": (pl.col("row") // 5).alias("g")}:
+    for options in (
+        {"target": pl.col("row") % 1500},
+        {"target": pl.col("row") % 900, "by": (pl.col("row") // 5).alias("g")},
+    ):
         options |= {"features": ["spend", "plan"]}
         assert_same(*(pg.rank_features(table, backend=b, **options) for b in ("numba", "polars")))
 
@@ -95,17 +106,33 @@ def test_threads_number_labels_in_different_orders(classes):
     code = np.arange(rows) * 7 % classes
     code[rows // 2 :] = code[rows // 2 :][::-1] + 1
     table = pl.DataFrame({"y": code, "x": code // 2 + np.arange(rows) % 3}).cast(pl.String)
-    table = table.with_columns(long="a label long enough for the heap " + pl.col("x"), number=pl.col("x").cast(int))
+    table = table.with_columns(
+        long="a label long enough for the heap " + pl.col("x"), number=pl.col("x").cast(int)
+    )
     for feature in "x", "long", "number":
-        assert_same(*(pg.rank_features(table, "y", features=feature, backend=b) for b in ("numba", "polars")))
+        assert_same(
+            *(
+                pg.rank_features(table, "y", features=feature, backend=b)
+                for b in ("numba", "polars")
+            )
+        )
 
 
 def test_null_slots_may_hold_anything():
     validity = pa.py_buffer(bytes([0b0101]))
-    views = b"\x01\0\0\0a".ljust(16, b"\0") + b"\xff" * 16 + b"\x01\0\0\0b".ljust(16, b"\0") + b"\x7f" * 16
+    views = (
+        b"\x01\0\0\0a".ljust(16, b"\0")
+        + b"\xff" * 16
+        + b"\x01\0\0\0b".ljust(16, b"\0")
+        + b"\x7f" * 16
+    )
     text = pa.Array.from_buffers(pa.string_view(), 4, [validity, pa.py_buffer(views)])
-    numbers = pa.Array.from_buffers(pa.uint8(), 4, [validity, pa.py_buffer(bytes([0, 255, 1, 200]))])
-    table = pl.DataFrame({"text": pl.Series(text), "numbers": pl.Series(numbers), "y": [0, 1, 0, 1]})
+    numbers = pa.Array.from_buffers(
+        pa.uint8(), 4, [validity, pa.py_buffer(bytes([0, 255, 1, 200]))]
+    )
+    table = pl.DataFrame(
+        {"text": pl.Series(text), "numbers": pl.Series(numbers), "y": [0, 1, 0, 1]}
+    )
     ranking = pg.rank_features(table, "y", split="multiway", backend="numba")
     assert ranking.select("gain", "branches").rows() == [(0.5, 3)] * 2
 

@@ -55,7 +55,11 @@ def test_files_filters_joins_and_hive_partitions(tmp_path):
         return frame.filter(pl.col("visits") > 0).join(prices, on="plan")
 
     expected = pg.rank_features(prepare(table.lazy()).collect(), "y")
-    for scan in pl.scan_parquet(tmp_path / "hive"), pl.scan_csv(tmp_path / "table.csv", schema=table.schema), pl.scan_ipc(tmp_path / "table.arrow"):
+    for scan in (
+        pl.scan_parquet(tmp_path / "hive"),
+        pl.scan_csv(tmp_path / "table.csv", schema=table.schema),
+        pl.scan_ipc(tmp_path / "table.arrow"),
+    ):
         assert_same(pg.rank_features(prepare(scan), "y"), expected)
     dataset = pyarrow.dataset.dataset(tmp_path / "table.arrow", format="ipc")
     assert_same(pg.branch_table(dataset, "spend", "y"), pg.branch_table(table, "spend", "y"))
@@ -72,7 +76,11 @@ def test_only_the_needed_columns_and_passes():
 
 def test_an_id_columns_cells_are_never_all_in_memory(monkeypatch):
     held, merge = [], tally.merge
-    monkeypatch.setattr(pile, "merge", lambda parts: held.append(sum(f.height for t in parts for f in t.loose)) or merge(parts))
+    monkeypatch.setattr(
+        pile,
+        "merge",
+        lambda parts: held.append(sum(f.height for t in parts for f in t.loose)) or merge(parts),
+    )
     twice = pl.concat([TABLE, TABLE.with_columns(pl.col("y").reverse())]).select("id", "plan", "y")
     ranking = pg.rank_features(source([twice], []), "y").collect()
     assert 0 < max(held) < 2000
@@ -82,7 +90,9 @@ def test_an_id_columns_cells_are_never_all_in_memory(monkeypatch):
 @pytest.mark.parametrize("features", [["plan"], ["plan", "spend"]])
 def test_a_one_shot_stream_is_spooled_only_if_it_is_read_again(features, monkeypatch, tmp_path):
     spools, temporary = [], tempfile.TemporaryFile
-    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: spools.append(temporary(dir=tmp_path)) or spools[-1])
+    monkeypatch.setattr(
+        tempfile, "TemporaryFile", lambda: spools.append(temporary(dir=tmp_path)) or spools[-1]
+    )
     ranking = pg.rank_features(TABLE.to_arrow().to_reader(300), "y", features=features)
     assert_same(ranking, pg.rank_features(TABLE, "y", features=features))
     assert [spool.closed for spool in spools] == [True] * ("spend" in features)
@@ -103,7 +113,9 @@ def test_a_one_shot_stream_is_spooled_only_if_it_is_read_again(features, monkeyp
 )
 def test_a_source_that_changes_between_passes_gets_no_answer(change):
     table = TABLE.with_columns(pl.col("w") + 1)
-    ranking = pg.rank_features(source([table, change(table)], []), "y", features="spend", weights="w")
+    ranking = pg.rank_features(
+        source([table, change(table)], []), "y", features="spend", weights="w"
+    )
     with pytest.raises(RuntimeError, match="different rows on a later pass"):
         ranking.collect()
 
@@ -121,7 +133,9 @@ DAMAGE = {
     "missing": os.remove,
     "truncated": truncate,
     "corrupt": corrupt,
-    "other dtype": lambda path: pl.read_parquet(path).cast({"spend": pl.String}).write_parquet(path),
+    "other dtype": lambda path: (
+        pl.read_parquet(path).cast({"spend": pl.String}).write_parquet(path)
+    ),
     "absent column": lambda path: pl.read_parquet(path).drop("spend").write_parquet(path),
 }
 
@@ -133,7 +147,9 @@ def test_a_bad_file_is_named(damage, damaged, tmp_path):
     for path, part in zip(paths, TABLE.select("spend", "y").iter_slices(1000), strict=True):
         part.write_parquet(path)
     damage(paths[damaged])
-    with pytest.raises((OSError, pl.exceptions.ColumnNotFoundError), match=f"part{damaged}|no column"):
+    with pytest.raises(
+        (OSError, pl.exceptions.ColumnNotFoundError), match=f"part{damaged}|no column"
+    ):
         pg.rank_features(pl.scan_parquet(paths), "y", features="spend").collect()
 
 
@@ -153,4 +169,6 @@ def test_counts_past_32_bits(monkeypatch):
     for backend in "polars", "numba":
         ranking = pg.rank_features(table, "y", backend=backend)
         assert ranking["rows"].to_list() == [1000 * 2**24] * 2
-        assert_same(ranking.select("feature", "gain", "rule"), expected.select("feature", "gain", "rule"))
+        assert_same(
+            ranking.select("feature", "gain", "rule"), expected.select("feature", "gain", "rule")
+        )

@@ -13,7 +13,9 @@ def test_monk_1(backend):
     rows = product(*(range(1, levels + 1) for levels in (3, 3, 2, 3, 4, 2)))
     monk = pl.DataFrame(list(rows), list("abcdef"), orient="row")
     monk = monk.with_columns(y=(pl.col("a") == pl.col("b")) | (pl.col("e") == 1))
-    assert monk.select(pg.gini_gain(pl.col("a", "b"), "y")).row(0) == pytest.approx((0, 0), abs=1e-15)
+    assert monk.select(pg.gini_gain(pl.col("a", "b"), "y")).row(0) == pytest.approx(
+        (0, 0), abs=1e-15
+    )
     pairs = pg.rank_pairs(monk, "y", backend=backend)
     assert pairs.columns == ["feature", "other", "gain", "adjusted_gain", "synergy"]
     assert pairs.row(0)[:3] == ("a", "b", pytest.approx(0.25))
@@ -22,10 +24,15 @@ def test_monk_1(backend):
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "variance"])
 def test_a_pair_scores_as_a_struct_of_its_binned_columns(criterion, backend):
-    names, options = ["id", "plan", "tier", "noise", "joined", "region"], {"weights": "w", "criterion": criterion}
+    names, options = (
+        ["id", "plan", "tier", "noise", "joined", "region"],
+        {"weights": "w", "criterion": criterion},
+    )
     binned = TABLE
     for name in "noise", "joined":
-        cuts = TABLE.select(pg.best_split(name, "y", split="bins", bins=4, weights="w")).item()["cut"]
+        cuts = TABLE.select(pg.best_split(name, "y", split="bins", bins=4, weights="w")).item()[
+            "cut"
+        ]
         column = pl.col(name).fill_nan(None) if name == "noise" else pl.col(name)
         binned = binned.with_columns(sum((column > cut).cast(int) for cut in cuts).alias(name))
     structs = [pl.struct(a, b).alias(f"{a} {b}") for a, b in combinations(names, 2)]
@@ -44,7 +51,10 @@ def test_pairs_by_group_and_in_batches(backend, small_batches):
     table = TABLE.select("plan", "city", "spend", "noise", "region", "y")
     grouped = pg.rank_pairs(table.to_arrow().to_reader(), "y", by="region", backend=backend)
     for (region,), part in table.partition_by("region", as_dict=True, include_key=False).items():
-        assert_same(grouped.filter(pl.col("region").eq_missing(region)).drop("region"), pg.rank_pairs(part, "y"))
+        assert_same(
+            grouped.filter(pl.col("region").eq_missing(region)).drop("region"),
+            pg.rank_pairs(part, "y"),
+        )
 
 
 def test_refusals():

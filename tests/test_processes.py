@@ -24,7 +24,9 @@ df = pl.DataFrame({"label": list("aabb"), "number": [1, 2, 3, 4], "y": [0, 0, 1,
 
 def start(code, cwd=None, **environment):
     command = [sys.executable, "-c", PRELUDE + textwrap.dedent(code)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=cwd, env=os.environ | environment)
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, cwd=cwd, env=os.environ | environment
+    )
 
 
 def finish(process):

@@ -53,14 +53,19 @@ def test_an_id_adjusts_to_zero(criterion, split, weights, backend):
 )
 def test_backends_chunks_and_row_order_agree(options):
     expected = pg.rank_features(TABLE, "y", backend="polars", **options)
-    chunked = pl.concat(TABLE.sample(fraction=1, shuffle=True, seed=1).iter_slices(333), rechunk=False)
+    chunked = pl.concat(
+        TABLE.sample(fraction=1, shuffle=True, seed=1).iter_slices(333), rechunk=False
+    )
     for frame in TABLE, chunked, chunked.lazy():
         for backend in "polars", "numba":
             assert_same(pg.rank_features(frame, "y", backend=backend, **options), expected)
 
 
 def test_identical_columns_tie_in_table_order(backend):
-    copies = {name: pl.col(source) for name, source in zip("zmaZMA", ["city"] * 3 + ["spend"] * 3, strict=True)}
+    copies = {
+        name: pl.col(source)
+        for name, source in zip("zmaZMA", ["city"] * 3 + ["spend"] * 3, strict=True)
+    }
     ranking = pg.rank_features(TABLE.select("y", "w", **copies), "y", weights="w", backend=backend)
     assert "".join(ranking["feature"]) == "ZMAzma"
 
@@ -95,7 +100,11 @@ def test_chance_with_weights_is_the_stated_formula():
     levels = table.group_by("city").agg(ratio=(pl.col("w") ** 2).sum() / pl.sum("w"))
     total = table["w"].sum()
     q = (table["w"] ** 2).sum() / total**2
-    chance = table.select(pg.gini_impurity("y", weights="w")).item() * (levels["ratio"].sum() / total - q) / (1 - q)
+    chance = (
+        table.select(pg.gini_impurity("y", weights="w")).item()
+        * (levels["ratio"].sum() / total - q)
+        / (1 - q)
+    )
     row = pg.rank_features(table, "y", features="city", weights="w").row(0, named=True)
     assert row["gain"] - row["adjusted_gain"] == pytest.approx(chance, rel=1e-12)
 
@@ -105,7 +114,13 @@ def test_every_kind_of_frame(tmp_path, backend):
     table.write_parquet(tmp_path / "table.parquet")
     arrow = table.to_arrow()
     pandas = table.to_pandas().sample(frac=1, random_state=0)  # its index is no feature
-    frames = [arrow, arrow.to_reader(500), pyarrow.dataset.dataset(tmp_path), pandas, duckdb.from_arrow(arrow)]
+    frames = [
+        arrow,
+        arrow.to_reader(500),
+        pyarrow.dataset.dataset(tmp_path),
+        pandas,
+        duckdb.from_arrow(arrow),
+    ]
     for frame in frames:
         ranking = pg.rank_features(frame, "y", backend=backend)
         assert isinstance(ranking, pl.DataFrame)
@@ -115,7 +130,11 @@ def test_every_kind_of_frame(tmp_path, backend):
 def test_a_lazy_frame_is_not_read_until_collect(backend):
     reads = []
     frame = pl.defer(lambda: reads.append(1) or TABLE, schema=TABLE.schema)
-    for function in pg.rank_features, pg.rank_pairs, lambda *a, **k: pg.branch_table(a[0], "spend", "y", **k):
+    for function in (
+        pg.rank_features,
+        pg.rank_pairs,
+        lambda *a, **k: pg.branch_table(a[0], "spend", "y", **k),
+    ):
         reads.clear()
         result = function(frame, "y", by="trial", backend=backend)
         schema = result.collect_schema()
@@ -148,18 +167,33 @@ def test_features_as_selectors_and_expressions():
         return set(pg.rank_features(TABLE, "y", features=features, weights="w")["feature"])
 
     assert names(cs.numeric()) == {"spend", "noise", "visits"}
-    assert names(["plan", cs.float() * 2, pl.col("joined").dt.year().alias("year")]) == {"plan", "spend", "noise", "year"}
-    assert names(cs.string().str.len_bytes().name.suffix(" length")) == {"id length", "plan length", "region length"}
+    assert names(["plan", cs.float() * 2, pl.col("joined").dt.year().alias("year")]) == {
+        "plan",
+        "spend",
+        "noise",
+        "year",
+    }
+    assert names(cs.string().str.len_bytes().name.suffix(" length")) == {
+        "id length",
+        "plan length",
+        "region length",
+    }
 
 
-@pytest.mark.parametrize("name", ["*", "^a.*$", "", "count", "gain", "target", "x0", "level", "key", "g"])
+@pytest.mark.parametrize(
+    "name", ["*", "^a.*$", "", "count", "gain", "target", "x0", "level", "key", "g"]
+)
 def test_any_column_name_works(name, backend):
-    table = pl.DataFrame({"a1": list("ppqq"), "a2": [1, 2, 3, 4], "a3": [0, 0, 1, 1], "a4": [1, 1, 1, 1]})
+    table = pl.DataFrame(
+        {"a1": list("ppqq"), "a2": [1, 2, 3, 4], "a3": [0, 0, 1, 1], "a4": [1, 1, 1, 1]}
+    )
     for renamed in table.columns:
         label, number, target, weights = (name if c == renamed else c for c in table.columns)
         frame = pl.DataFrame(dict(zip([label, number, target, weights], table, strict=True)))
         for source in frame, frame.lazy():
-            ranking = pg.rank_features(source, target, weights=weights, backend=backend).lazy().collect()
+            ranking = (
+                pg.rank_features(source, target, weights=weights, backend=backend).lazy().collect()
+            )
             assert dict(ranking.select("feature", "gain").rows()) == {label: 0.5, number: 0.5}
         for feature in label, number:
             for weighting in None, weights:
@@ -186,13 +220,24 @@ def test_any_column_name_works(name, backend):
     ],
 )
 def test_rules_in_words(values, rule, backend):
-    assert pg.rank_features(pl.DataFrame({"x": values, "y": [0, 1]}), "y", backend=backend)["rule"][0] == rule
+    assert (
+        pg.rank_features(pl.DataFrame({"x": values, "y": [0, 1]}), "y", backend=backend)["rule"][0]
+        == rule
+    )
 
 
 def test_rules_of_the_other_splits(backend):
-    table = pl.DataFrame({"a": [1, None, 3, 4], "b": [1, 2, 3, 4], "c": ["p", None, "q", "r"], "y": [0, 0, 1, 1]})
-    ranking = pg.rank_features(table, "y", split={"b": "bins", "c": "subset"}, bins=4, backend=backend)
-    assert set(ranking["rule"]) == {"a <= 2 or missing", "b cut at 1.5, 2.5, 3.5", "c in {p, (missing)}"}
+    table = pl.DataFrame(
+        {"a": [1, None, 3, 4], "b": [1, 2, 3, 4], "c": ["p", None, "q", "r"], "y": [0, 0, 1, 1]}
+    )
+    ranking = pg.rank_features(
+        table, "y", split={"b": "bins", "c": "subset"}, bins=4, backend=backend
+    )
+    assert set(ranking["rule"]) == {
+        "a <= 2 or missing",
+        "b cut at 1.5, 2.5, 3.5",
+        "c in {p, (missing)}",
+    }
 
 
 def test_bins_find_a_u_shape():
@@ -203,15 +248,24 @@ def test_bins_find_a_u_shape():
 
 
 def test_a_struct_gives_the_joint_gain(backend):
-    table = pl.DataFrame({"a": [0.0, 0.0, None, float("nan")], "b": [0, 1, 0, 1], "y": [0, 1, 1, 0]})
+    table = pl.DataFrame(
+        {"a": [0.0, 0.0, None, float("nan")], "b": [0, 1, 0, 1], "y": [0, 1, 1, 0]}
+    )
     assert table.select(pg.gini_gain(pl.struct("a", "b"), "y", backend=backend)).item() == 0.5
     assert table.select(pg.gini_gain(pl.struct("a"), "y", backend=backend)).item() == 0
 
 
 def test_the_namespace_delegates():
     column, options = pl.col("visits"), {"weights": "w"}
-    for method, function in [("impurity", pg.gini_impurity), ("entropy", pg.entropy), ("coefficient", pg.gini_coefficient)]:
-        assert_same(TABLE.select(getattr(column.gini, method)(**options)), TABLE.select(function(column, **options)))
+    for method, function in [
+        ("impurity", pg.gini_impurity),
+        ("entropy", pg.entropy),
+        ("coefficient", pg.gini_coefficient),
+    ]:
+        assert_same(
+            TABLE.select(getattr(column.gini, method)(**options)),
+            TABLE.select(function(column, **options)),
+        )
     for method, function in [
         ("gain", pg.gini_gain),
         ("remainder", pg.gini_remainder),
@@ -219,18 +273,28 @@ def test_the_namespace_delegates():
         ("variance_reduction", pg.variance_reduction),
         ("best_split", pg.best_split),
     ]:
-        assert_same(TABLE.select(getattr(column.gini, method)("y", **options)), TABLE.select(function(column, "y", **options)))
+        assert_same(
+            TABLE.select(getattr(column.gini, method)("y", **options)),
+            TABLE.select(function(column, "y", **options)),
+        )
 
 
 def test_branch_table(running, backend):
     table = pg.branch_table(running, "weather", "running", backend=backend)
     assert table["branch"].to_list() == ["Rainy", "Sunny"]
-    assert table["class_shares"].to_list()[0] == [{"class": "no", "share": 0.75}, {"class": "yes", "share": 0.25}]
-    assert table.select("rows", "share", "impurity", "remainder").row(0) == pytest.approx((4, 4 / 7, 3 / 8, 3 / 14))
+    assert table["class_shares"].to_list()[0] == [
+        {"class": "no", "share": 0.75},
+        {"class": "yes", "share": 0.25},
+    ]
+    assert table.select("rows", "share", "impurity", "remainder").row(0) == pytest.approx(
+        (4, 4 / 7, 3 / 8, 3 / 14)
+    )
 
     numbers = pl.DataFrame({"x": [1, 2, 3, None], "y": [1e9, 1e9 + 1, 1e9 + 4, 1e9], "g": True})
     options = {"criterion": "variance", "split": "bins", "bins": 3, "backend": backend}
-    assert pg.branch_table(numbers, "x", "y", by="g", **options).select("branch", "mean").rows() == [
+    assert pg.branch_table(numbers, "x", "y", by="g", **options).select(
+        "branch", "mean"
+    ).rows() == [
         ("x <= 1.5", 1e9),
         ("1.5 < x <= 2.5", 1e9 + 1),
         ("x > 2.5", 1e9 + 4),

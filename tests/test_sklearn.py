@@ -56,6 +56,9 @@ def test_in_a_pipeline_under_cross_validation():
 def test_arrays():
     numbers = X.select("noise", "spend", "visits").to_numpy()
     assert GiniSelector(k=1).fit(numbers, Y.to_numpy()).get_feature_names_out().tolist() == ["x1"]
-    assert SelectKBest(gini_scores, k=1).fit(numbers[:, 1:], Y).get_support().tolist() == [True, False]
+    assert SelectKBest(gini_scores, k=1).fit(numbers[:, 1:], Y).get_support().tolist() == [
+        True,
+        False,
+    ]
     objects = X.select("region", "plan", "spend").to_numpy()
     assert GiniSelector(k=2).fit(objects, Y).get_support().tolist() == [False, True, True]

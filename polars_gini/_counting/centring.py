@@ -32,7 +32,6 @@ def centred(source: Source, view: View, job: Job) -> tuple[View, pl.DataFrame]:
     figures |= {"low": _TARGET.min(), "high": _TARGET.max()}
 
     def measure(rows: pl.DataFrame) -> Tally:
-        job.check(rows)
         if job.by:
             return Tally(search=_Extent(rows.group_by("group").agg(**figures)))
         return Tally(search=_Extent(rows.select(group=pl.lit(0, pl.UInt8), **figures)))

@@ -116,9 +116,8 @@ class _Counter:
 
             cells, features = labels.count(batch, features, named=named)
         if features:
-            is_large = rows.height > 100_000
             lazy = plans.count(rows.lazy(), features, self.request.job)
-            cells += pl.collect_all(lazy, engine="streaming" if is_large else "in-memory")
+            cells += pl.collect_all(lazy, engine=_cells.engine_for(rows.height))
         return _cells.stack(cells)
 
 

@@ -177,7 +177,9 @@ class _Chains:
         gains = mean / 50 * np.exp(step * (np.arange(HEIGHTS) + 0.5))
         alone = np.where(spread > TIE, _tail(gains, mean, spread), gains <= mean)
         # Past its far tail a real gain stops and a gamma does not, so the mean needs less of it.
-        area = ((self.tail(gains, chains, THICKENING / 4) - alone).clip(0) * gains * step).sum(axis=1)
+        area = ((self.tail(gains, chains, THICKENING / 4) - alone).clip(0) * gains * step).sum(
+            axis=1
+        )
         return np.minimum(mean[:, 0] + np.nan_to_num(area), ceiling)  # type: ignore[no-any-return]
 
 
@@ -189,7 +191,9 @@ def _thinness(targets: Targets, units: Array, spread: Array, central: Array) -> 
     being above a chi-square's.
     """
     at_end = np.nan_to_num(1 - central / spread).clip(0, 1)
-    unequal = np.nan_to_num(1 - 2 / (central * (np.diff(targets.first_class)[units] - 1))).clip(0, 1)
+    unequal = np.nan_to_num(1 - 2 / (central * (np.diff(targets.first_class)[units] - 1))).clip(
+        0, 1
+    )
     heavy = 1 + targets.total(targets.unevenness * targets.share)[units].clip(max=3)
     return (at_end**2 + unequal / 2) * heavy  # type: ignore[no-any-return]
 

@@ -55,7 +55,7 @@ def summarise(cells: pl.LazyFrame, options: Options) -> pl.LazyFrame:
 
 
 def summarise_all(cells: Cells, options: Options) -> Cells:
-    return [run(summarise(frame.lazy(), options)) for frame in cells]
+    return [run(summarise(frame.lazy(), options), frame.height) for frame in cells]
 
 
 def _purity(options: Options, size: pl.Expr) -> list[pl.Expr]:

@@ -23,7 +23,7 @@ def impurity(column: Selected, weights: Selected | None, criterion: CriterionNam
     value = pl.when(label.n_unique() > 1).then(criteria.impurity(criterion, purity, weight.sum()))
     rows = pl.struct(values.alias("class"), weight=checked_weights(weights)).implode()
     usable = rows.list.filter(label.is_not_null() & (weight > 0))
-    return usable.list.agg(pl.when(pl.len() > 0).then(value.otherwise(0.0)))
+    return _aggregate(usable, value.otherwise(0.0))
 
 
 def _unweighted_impurity(values: pl.Expr, criterion: CriterionName) -> pl.Expr:
@@ -31,7 +31,9 @@ def _unweighted_impurity(values: pl.Expr, criterion: CriterionName) -> pl.Expr:
     if criterion == "entropy":
         return values.drop_nulls().value_counts().struct[1].entropy(base=2).abs()
     # Counts are UInt32, so their squares are exact in UInt64, and the nulls' can be taken off.
-    terms, of_nulls = (n.cast(pl.UInt64) ** 2 for n in (values.unique_counts(), values.null_count()))
+    terms, of_nulls = (
+        n.cast(pl.UInt64) ** 2 for n in (values.unique_counts(), values.null_count())
+    )
     total = values.count().cast(pl.Float64)
     purity = criteria.pooled(criterion, (terms.sum() - of_nulls).cast(pl.Float64), total)
     return criteria.impurity(criterion, purity, total)
@@ -52,7 +54,7 @@ def multiway(
         scored = (
             key.alias("key")
             .value_counts(parallel=True)
-            .struct.with_fields(score=cells.list.filter(label.is_not_null()).list.agg(score))
+            .struct.with_fields(score=_aggregate(cells.list.filter(label.is_not_null()), score))
         )
         # The cast restores the dtype, which is lost when there are no groups at all.
         first = scored.get(0, null_on_oob=True).cast(pl.Struct({"score": pl.Float64}), strict=False)
@@ -67,7 +69,7 @@ def multiway(
     rows = pl.struct(level.alias("level"), label.alias("class"), weight=weight).implode()
     level, label, weight = _FIELD("level"), _FIELD("class"), _FIELD("weight")
     score = _score(level, label, weight, target, options, result, are_cells=False)
-    return rows.list.filter(label.is_not_null() & (weight > 0)).list.agg(score)
+    return _aggregate(rows.list.filter(label.is_not_null() & (weight > 0)), score)
 
 
 def inequality(column: Selected, weights: Selected | None) -> pl.Expr:
@@ -81,7 +83,7 @@ def inequality(column: Selected, weights: Selected | None) -> pl.Expr:
     score += refuse((value < 0) | value.is_infinite(), message)
     rows = pl.struct(value=column.expr, weight=checked_weights(weights) if weights else pl.lit(1.0))
     usable = rows.implode().list.filter(value.is_not_null() & (weight > 0))
-    return usable.list.sort().list.agg(pl.when(pl.len() > 0).then(score))
+    return _aggregate(usable.list.sort(), score)
 
 
 def checked_weights(weights: Selected) -> pl.Expr:
@@ -93,6 +95,17 @@ def checked_weights(weights: Selected) -> pl.Expr:
 def refuse(is_bad: pl.Expr, message: str) -> pl.Expr:
     """Zero, or an error that quotes the message: a plan can raise only by failing a cast."""
     return pl.when(is_bad.any()).then(pl.lit(message)).otherwise(pl.lit("0")).cast(pl.Float64)
+
+
+def _aggregate(entries: pl.Expr, score: pl.Expr) -> pl.Expr:
+    """The score of an imploded list, or null if that is empty."""
+    return once(entries.list.agg(pl.when(pl.len() > 0).then(score)))
+
+
+def once(of_list: pl.Expr) -> pl.Expr:
+    """Beside longer columns, the streaming engine would copy a list to every row and work on each
+    copy. Ending in an aggregation makes it do the work first."""
+    return of_list.get(0)
 
 
 def _cell_key(
@@ -159,7 +172,7 @@ def _score(
     code = _as_code(target.expr, target.dtype)
     if options.has_classes and (code is None or code[1] > MAX_CLASSES):
         score += refuse(label.n_unique() > MAX_CLASSES, _columns.too_many_classes(target.name))
-    return pl.when(pl.len() > 0).then(score)
+    return score
 
 
 def _varies(values: pl.Expr) -> pl.Expr:

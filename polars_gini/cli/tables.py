@@ -110,7 +110,9 @@ def _delimited(path: str, settings: Settings, folder: Path) -> Table:
             column_names=numbers,
             encoding=settings.encoding,
         )
-        syntax = pyarrow.csv.ParseOptions(delimiter=separator, quote_char=quote,
+        syntax = pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            quote_char=quote,
             escape_char=escape or False,
             newlines_in_values=True,
             invalid_row_handler=judge,

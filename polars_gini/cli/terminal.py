@@ -83,7 +83,7 @@ class Progress:
 
 
 def show_ranking(ranking: pl.DataFrame) -> None:
-    longest = max(ranking["gain"], default=0)
+    longest = max(*ranking["adjusted_gain"], 0) or max(ranking["gain"])
     rows = [
         [
             str(row["rank"]),
@@ -132,7 +132,9 @@ def _number(value: float) -> str:
 
 def _bar(adjusted: float, gain: float, longest: float) -> Text:
     """Solid for the adjusted gain, shaded for the part due to chance."""
-    solid, whole = (round(BAR_WIDTH * max(value, 0) / (longest or 1)) for value in (adjusted, gain))
+    solid, whole = (
+        round(BAR_WIDTH * min(max(value, 0) / (longest or 1), 1)) for value in (adjusted, gain)
+    )
     marks = "█░" if (sys.stdout.encoding or "").lower().startswith("utf") else "#."
     return Text.assemble((marks[0] * solid, "blue"), (marks[1] * (whole - solid), "dim"))
 

@@ -22,18 +22,17 @@ class Encoded(NamedTuple):
 class Batch:
     def __init__(self, rows: pl.DataFrame, job: Job) -> None:
         self.rows = rows
-        self.job = job
         self._readable: dict[str, Readable] = {}
         nothing, zero = np.empty(0), pl.Series([0], dtype=pl.UInt8)
 
         if job.options.has_classes:
             codes, levels = encode(rows["target"])
-            self.classes, values, channels = levels[1:], nothing, sums.ROWS + 1
+            self.classes, values = levels[1:], nothing
             job.check_classes(len(self.classes))
         else:
             codes = rows["target"].is_not_null().cast(pl.UInt8).to_numpy(writable=True)
             values = rows["target"].fill_null(0).to_numpy(writable=True)
-            self.classes, channels = zero, sums.SQUARE_AMOUNT + 1
+            self.classes = zero
         groups, self.groups = encode(rows["group"], np.uint32) if job.by else (nothing, zero)
         self.outcomes = sums.Outcomes(
             classes=codes,
@@ -42,7 +41,9 @@ class Batch:
             values=values,
             class_count=max(len(self.classes), 1),
             group_count=len(self.groups),
-            channels=max(channels, sums.SQUARE_WEIGHT + 1 if job.weights else 0),
+            channels=sums.channel_count(
+                is_numeric=not job.options.has_classes, is_weighted=bool(job.weights)
+            ),
         )
 
     def readable(self, name: str) -> Readable:
@@ -51,9 +52,8 @@ class Batch:
         return self._readable[name]
 
 
-def span_of(series: pl.Series, most: int) -> int:
+def span_of(series: pl.Series, dtype: pl.DataType, most: int) -> int:
     """How many codes a column has if it is made of codes already, and of at most `most`; else 0."""
-    dtype = series.dtype
     span = len(dtype.categories) if isinstance(dtype, pl.Enum) else 2 * (dtype == pl.Boolean)
     if dtype.is_integer() and _span_of_integers(series.head(256)) <= most:
         span = _span_of_integers(series)
@@ -78,7 +78,7 @@ def levels_at(series: pl.Series, span: int, rows: Array) -> pl.Series:
 def encode(series: pl.Series, width: type[np.unsignedinteger] = np.uint8) -> Encoded:
     """Codes for any column, as wide as `width` or, where that is too narrow, 32 bits."""
     keys = series if is_readable(series.dtype) else _stand_in(series)
-    column, span = Readable(keys), span_of(keys, 8) if keys is series else 0
+    column, span = Readable(keys), span_of(keys, keys.dtype, 8) if keys is series else 0
     codes, most = np.empty(len(series), width), int(np.iinfo(width).max)
     ranges = row_ranges(len(series), 1)
     parts = in_parallel(

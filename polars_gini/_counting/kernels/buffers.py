@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 from llvmlite import ir
 from numba import carray, types
 from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from polars_gini._counting.kernels.jit import BLOCK, Array, kernel, step
 
 BIT, I8, U8, I16, U16, I32, U32, I64, U64, F32, F64, TEXT = range(12)
-KINDS = {
+KINDS: dict[type, int] = {
     pl.Boolean: BIT,
     pl.Int8: I8,
     pl.UInt8: U8,
@@ -42,6 +42,9 @@ INLINE_BYTES = 12  # Arrow keeps a string this short inside its 16-byte view
 Ahead = tuple[int, int]
 
 
+_VIEWS = pl.CompatLevel.newest()  # strings as they are, without a copy
+
+
 class Buffers(NamedTuple):
     kind: int
     chunks: Array
@@ -55,8 +58,8 @@ class Block(NamedTuple):
     tails: Array  # for text, the second half of the view, or the address of a long string
     addresses: Array
     missing: Array
-    misses: Array  # rows of the block that need a second look
-    bits: Array  # a bitmap, spread to a byte a bit
+    listed: Array  # rows of the block that need a second look
+    bits: Array  # a bitmap spread to a byte a bit, or a flag for each row
     flags: Array  # the same memory, as bytes
 
 
@@ -65,11 +68,13 @@ class Readable:
 
     def __init__(self, series: pl.Series) -> None:
         physical = series.to_physical()
-        if physical.dtype.base_type() not in KINDS:
+        kind = KINDS.get(type(physical.dtype))
+        if kind is None:
             physical = _narrowed(physical)
-        self._arrow = pa.chunked_array(physical)
+            kind = KINDS[type(physical.dtype)]
+        self._arrow = [chunk.to_arrow(compat_level=_VIEWS) for chunk in physical.get_chunks()]
         chunks, heaps, start = [], [], 0
-        for chunk in self._arrow.chunks:
+        for chunk in self._arrow:
             validity, values, *rest = (
                 buffer.address if buffer else 0 for buffer in chunk.buffers()
             )
@@ -78,7 +83,7 @@ class Readable:
             heaps += rest
             start += len(chunk)
         self.buffers = Buffers(
-            KINDS[physical.dtype.base_type()],
+            kind,
             np.array(chunks, np.int64).reshape(-1, 6),
             np.array(heaps, np.int64),
         )
@@ -93,7 +98,9 @@ def _narrowed(numbers: pl.Series) -> pl.Series:
 
 
 def is_readable(dtype: pl.DataType) -> bool:
-    return dtype.base_type() in KINDS or dtype.is_temporal() or dtype in (pl.Enum, pl.Categorical)
+    return (
+        type(dtype) in KINDS or isinstance(dtype, pl.Enum | pl.Categorical) or dtype.is_temporal()
+    )
 
 
 def values_of(keys: Array, dtype: pl.DataType) -> Array:
@@ -194,6 +201,20 @@ def read_block(column: Buffers, start: int, count: int, block: Block) -> Ahead:
         index += 1
         following = chunk[VALUES] + (first + size) * WIDTHS[column.kind]
     return following, WIDTHS[column.kind]
+
+
+@step
+def list_flagged(block: Block, count: int) -> int:
+    """List the flagged rows, which are few, eight flags at a time. Gives their number."""
+    listed, flags, words, length = block.listed, block.flags, block.bits, 0
+    for i in range(count, count + 8):
+        flags[i] = 0
+    for word in range((count + 7) // 8):
+        rest = words[word]
+        while rest:
+            listed[length] = 8 * word + np.int64(trailing_zeros(rest)) // 8
+            length, rest = length + 1, rest & (rest - np.uint64(1))
+    return length
 
 
 @step

@@ -13,6 +13,7 @@ from polars_gini._counting.kernels.buffers import (
     Ahead,
     Block,
     Buffers,
+    list_flagged,
     new_block,
     prefetch,
     read_block,
@@ -151,7 +152,7 @@ def _new_codebook(span: int) -> Codebook:
 def _slots_for(levels: int) -> int:
     """Sparse while the table fits the cache, since a collision takes the slow path."""
     size = 8 * BLOCK
-    while size < max(min(32 * levels, 1 << 17), 4 * levels):
+    while size < max(min(32 * levels, 1 << 17), min(8 * levels, 1 << 21), 3 * levels):
         size *= 2
     return size
 
@@ -197,15 +198,15 @@ def _encode_block(
 
     is_text, longest, size = column.kind == TEXT, 0, len(book.slots)
     for i in range(count):
-        key, tail = keys[i], tails[i] if is_text else 0
+        key, tail = keys[i], tails[i]
         keys[i] = key = MISSING_KEY if missing[i] else key
-        tails[i] = MISSING_TAIL if missing[i] else tail
-        longest = max(longest, key & LENGTH_BITS)
+        tails[i] = tail = MISSING_TAIL if missing[i] else tail if is_text else 0
+        codes[i], longest = _slot(key, tail, size), max(longest, key & LENGTH_BITS)
     has_long = is_text and longest > INLINE_BYTES
     if has_long:
         _hash_long(keys[:count], tails, addresses)
-    for i in range(count):
-        codes[i] = _slot(keys[i], tails[i], size)
+        for i in range(count):
+            codes[i] = _slot(keys[i], tails[i], size)
 
     levels = _find_all(
         book, levels, block, _try_first_slots(book, block, codes, ahead), first, codes, False
@@ -222,32 +223,28 @@ def _try_first_slots(book: Codebook, block: Block, codes: Array, ahead: Ahead) -
     Most values lie in their first slot, and without a branch the loads of many rows overlap.
     """
     slots, words, keys, tails = book.slots, book.entries.reshape(-1), block.keys, block.tails
-    misses, missed = block.misses, np.uint64(0)
+    flags = block.flags
     for i in range(len(codes)):
         prefetch(ahead[0] + i * ahead[1])
         codes[i] = code = slots[codes[i]]
         at = np.uint64(code) * np.uint64(2)
-        misses[missed] = i
-        missed += np.uint64((words[at] ^ keys[i]) | (words[at + np.uint64(1)] ^ tails[i]) != 0)
-    return np.int64(missed)
+        flags[i] = (words[at] ^ keys[i]) | (words[at + np.uint64(1)] ^ tails[i]) != 0
+    return list_flagged(block, len(codes))
 
 
 @step
 def _unequal(book: Codebook, block: Block, codes: Array) -> int:
-    """List as misses the rows whose long string only hashes like their code's."""
-    examples, keys, addresses, misses, missed = (
-        book.examples,
+    """List the rows whose long string only hashes like their code's."""
+    examples, keys, addresses, flags = (
+        book.examples.reshape(-1),
         block.keys,
         block.addresses,
-        block.misses,
-        0,
+        block.flags,
     )
     for i in range(len(codes)):
-        length = keys[i] & LENGTH_BITS
-        if length > INLINE_BYTES and _differ(addresses[i], examples[codes[i], ADDRESS], length):
-            misses[missed] = i
-            missed += 1
-    return np.int64(missed)
+        length, example = keys[i] & LENGTH_BITS, examples[np.uint64(2 * codes[i] + ADDRESS)]
+        flags[i] = length > INLINE_BYTES and _differ(addresses[i], example, length)
+    return list_flagged(block, len(codes))
 
 
 @step
@@ -258,7 +255,7 @@ def _find_all(
     slots, entries, examples = book
     keys, tails, addresses = block.keys, block.tails, block.addresses
     for miss in range(missed):
-        i = block.misses[miss]
+        i = block.listed[miss]
         key, tail, code = keys[i], tails[i], 0
         slot = _slot(key, tail, len(slots))
         while key != MISSING_KEY or tail != MISSING_TAIL:
@@ -285,13 +282,11 @@ def _hash_long(keys: Array, tails: Array, addresses: Array) -> None:
         length, address = keys[i] & LENGTH_BITS, tails[i]
         if length > INLINE_BYTES:
             prefetch(address + 2048)
-            state, at = np.uint64(0), 4  # the key holds the first four bytes
-            while True:
+            a, b, c = _three_words(address, 4, length)  # the key holds the first four bytes
+            state, at = mix(mix(a, 0), b) ^ np.uint64(c), 28
+            while at < length:
                 a, b, c = _three_words(address, at, length)
-                state = mix(mix(mix(state, a), b), c)
-                at += 24
-                if at >= length:
-                    break
+                state, at = mix(mix(mix(state, 0), a), b) ^ np.uint64(c), at + 24
             addresses[i], tails[i] = address, np.int64(state)
 
 

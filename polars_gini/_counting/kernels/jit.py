@@ -24,6 +24,7 @@ Result = TypeVar("Result")
 
 BLOCK = 1024  # rows that a kernel handles at a time, so that its scratch stays in the L1 cache
 VALUES_PER_THREAD = 200_000  # below this, starting a thread costs more than it saves
+VALUES_PER_TASK = 50_000  # below this, threads mostly wait for the interpreter
 
 # Numba checks only a kernel's own file for changes, not those of the kernels that it calls.
 _SOURCES = [*sorted(Path(__file__).parents[1].glob("*/*.py")), Path(criteria.__file__)]
@@ -52,7 +53,7 @@ def step(function: Function) -> Function:
 def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task], values: int) -> list[Result]:
     """Run tasks that read `values` in all. Numba's own threads fail under concurrent callers."""
     threads = min(pl.thread_pool_size(), len(tasks), values // VALUES_PER_THREAD)
-    if threads <= 1:
+    if threads <= 1 or values < VALUES_PER_TASK * len(tasks):
         return list(map(work, tasks))
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, tasks))

@@ -35,6 +35,8 @@ def count(batch: Batch, features: Sequence[Feature], *, named: bool) -> tuple[Ce
     height, outcomes = batch.rows.height, batch.outcomes
     cell_budget = min(max(8 * height, 1 << 16), 1 << 28)
     most = cell_budget // (outcomes.group_count * outcomes.class_count)
+    # The slowest go first, so that no thread is left with one at the end.
+    features = sorted(features, key=lambda f: -_bytes_of_text(batch, f) if height > 200_000 else 0)
     ranges = row_ranges(height, len(features))
     paired = dict.fromkeys(name for f in features if len(f.columns) > 1 for name in f.columns)
     encoded = {name: encode(batch.rows[name], np.uint16) for name in paired}
@@ -54,17 +56,20 @@ def count(batch: Batch, features: Sequence[Feature], *, named: bool) -> tuple[Ce
     return cells, [f for f, parts in zip(features, results, strict=True) if parts is None]
 
 
+def _bytes_of_text(batch: Batch, feature: Feature) -> int:
+    if feature.dtype != pl.String:
+        return 0
+    return int(batch.rows[feature.columns[0]].head(64).str.len_bytes().sum()) + 1
+
+
 def _count_column(
     batch: Batch, feature: Feature, ranges: list[tuple[int, int]], most: int, named: bool
 ) -> list[Counted] | None:
     (name,) = feature.columns
-    dtype = batch.rows[name].dtype
+    series, dtype = batch.rows[name], feature.dtype
     if not is_readable(dtype):
         return None
-    column, span = (
-        batch.readable(name).buffers,
-        span_of(batch.rows[name], min(most - 1, batch.rows.height)),
-    )
+    column, span = batch.readable(name).buffers, span_of(series, dtype, min(most - 1, len(series)))
     parts = in_parallel(
         lambda at: hashing.count_labels(column, span, *at, batch.outcomes, most),
         ranges,
@@ -78,7 +83,7 @@ def _count_column(
     for table, shown, _ in parts:
         cells = _filled(batch, feature, table)
         if named or len(parts) > 1:
-            levels = levels_at(batch.rows[name], span, shown)
+            levels = levels_at(series, span, shown)
             cells = cells._replace(levels=levels.gather(cells.codes))
         counted.append(cells)
     return counted
@@ -118,5 +123,4 @@ def _to_cells(batch: Batch, parts: list[Counted]) -> pl.DataFrame:
         "level": level,
         "class": batch.classes.gather(np.concatenate(classes)),
     }
-    weighted = batch.job.weights is not None
-    return pl.DataFrame(keys).hstack(sum_columns(np.concatenate(sums), weighted=weighted))
+    return pl.DataFrame(keys).hstack(sum_columns(np.concatenate(sums)))

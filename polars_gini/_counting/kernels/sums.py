@@ -9,8 +9,19 @@ import polars as pl
 
 from polars_gini._counting.kernels.jit import Array, kernel, step
 
-# The last axis of a table. Without weights it stops after ROWS, with classes after SQUARE_WEIGHT.
-ROWS, WEIGHT, SQUARE_WEIGHT, ABOVE, BELOW, SQUARE_AMOUNT = range(6)
+# The last axis of a table starts with ROWS. A numeric target adds its positive amounts, its
+# negative ones and their squares. Weights add their sum and their squares' as the last two.
+ROWS, ABOVE, BELOW, SQUARE_AMOUNT = range(4)
+
+
+def channel_count(*, is_numeric: bool, is_weighted: bool) -> int:
+    return 1 + 3 * is_numeric + 2 * is_weighted
+
+
+@kernel
+def layout(channels: int) -> tuple[bool, int]:
+    """Whether the target is numeric, and the channel that holds the weight."""
+    return channels > SQUARE_AMOUNT, channels - 2 if channels % 3 == 0 else ROWS
 
 
 class Outcomes(NamedTuple):
@@ -53,17 +64,20 @@ def add_rows(table: Array, places: Array, start: int, outcomes: Outcomes) -> Non
         for i in range(len(places)):
             sums[places[i]] += 1
         return
-    weights, values = outcomes.weights[start:], outcomes.values[start:]
-    for i in range(len(places)):
-        at, weight = places[i], weights[i] if len(weights) else 1.0
+    weights, values, last = outcomes.weights[start:], outcomes.values[start:], outcomes.channels - 1
+    # Views that start at a channel spare each row the arithmetic.
+    totals, squares, square_amounts = sums[last - 1 :], sums[last:], sums[SQUARE_AMOUNT:]
+    for i in range(len(places) if len(weights) else 0):
+        at, weight = places[i], weights[i]
         sums[at] += 1
-        sums[at + np.uint32(WEIGHT)] += weight
-        sums[at + np.uint32(SQUARE_WEIGHT)] += weight * weight
-        if len(values):
-            amount = weight * values[i]
-            sums[at + np.uint32(ABOVE)] += max(amount, 0.0)
-            sums[at + np.uint32(BELOW)] += min(amount, 0.0)
-            sums[at + np.uint32(SQUARE_AMOUNT)] += amount * values[i]
+        totals[at] += weight
+        squares[at] += weight * weight
+    for i in range(len(places) if len(values) else 0):
+        at, amount = places[i], values[i] * weights[i] if len(weights) else values[i]
+        if not len(weights):
+            sums[at] += 1
+        sums[at + np.uint32(BELOW if amount < 0 else ABOVE)] += amount
+        square_amounts[at] += amount * values[i]
 
 
 @kernel
@@ -85,13 +99,13 @@ def filled_cells(table: Array) -> tuple[Array, Array, Array]:
     return where[0, :count], where[1, :count], sums[:count]
 
 
-def sum_columns(sums: Array, *, weighted: bool) -> list[pl.Series]:
+def sum_columns(sums: Array) -> list[pl.Series]:
     """The sums of some cells, under the names that cells give them."""
-    channels = sums.shape[1]
-    named = {"rows": sums[:, ROWS].astype(np.int64), "weight": sums[:, min(WEIGHT, channels - 1)]}
-    if weighted:
-        named["square_weight"] = sums[:, SQUARE_WEIGHT]
-    if channels > ABOVE:
+    is_numeric, weight = layout(sums.shape[1])
+    named = {"rows": sums[:, ROWS].astype(np.int64), "weight": sums[:, weight]}
+    if weight != ROWS:
+        named["square_weight"] = sums[:, -1]
+    if is_numeric:
         named["amount"] = sums[:, ABOVE] + sums[:, BELOW]
         named["square_amount"] = sums[:, SQUARE_AMOUNT]
     return [pl.Series(name, values) for name, values in named.items()]

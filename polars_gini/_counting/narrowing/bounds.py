@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_gini._counting.kernels.jit import Array, kernel, step
-from polars_gini._counting.kernels.sums import ABOVE, BELOW, ROWS, SQUARE_AMOUNT, WEIGHT
+from polars_gini._counting.kernels.sums import ABOVE, BELOW, ROWS, SQUARE_AMOUNT, layout
 from polars_gini._counting.narrowing.ranges import GROUP_SHIFT, MISSING_BIN
 from polars_gini._scoring import criteria
 from polars_gini._scoring.criteria import TIE
@@ -89,7 +89,7 @@ def _review_cuts(
         _score(sums, sides[0], sides[1], can_open, rules, edges, bounds)
 
     scale = after[0, -2] + aside[-2]
-    if sums.shape[2] > SQUARE_AMOUNT:
+    if layout(sums.shape[2])[0]:
         scale = sums[:, 0, SQUARE_AMOUNT].sum() + missing[:, 0, SQUARE_AMOUNT].sum()
     best, tie = edges.max(), TIE * scale
     # The lowest cut wins a tie. Past the first best edge, only a better cut matters.
@@ -108,15 +108,13 @@ def _review_cuts(
 def _running_sums(sums: Array, backwards: bool) -> Array:
     """At each edge, what lies before it or after it: each class's amount, the weight, the rows."""
     count, classes, channels = sums.shape
-    running, weight = np.zeros((count + 1, classes + 2)), min(WEIGHT, channels - 1)
+    running, (is_numeric, weight) = np.zeros((count + 1, classes + 2)), layout(channels)
     for done in range(count):
         i = count - 1 - done if backwards else done
         here, there = (i, i + 1) if backwards else (i + 1, i)
         size = rows = 0.0
         for k in range(classes):
-            amount = (
-                sums[i, k, ABOVE] + sums[i, k, BELOW] if channels > ABOVE else sums[i, k, weight]
-            )
+            amount = sums[i, k, ABOVE] + sums[i, k, BELOW] if is_numeric else sums[i, k, weight]
             running[here, k] = running[there, k] + amount
             size, rows = size + sums[i, k, weight], rows + sums[i, k, ROWS]
         running[here, classes] = running[there, classes] + size
@@ -147,7 +145,8 @@ def _score(
 ) -> None:
     """Raise `edges` to the purity of a cut after each range, `bounds` to the most for one in it."""
     count, classes, channels = sums.shape
-    weight, size, rows, log = min(WEIGHT, channels - 1), classes, classes + 1, rules.is_entropy
+    (is_numeric, weight), log = layout(channels), rules.is_entropy
+    size, rows = classes, classes + 1
     for i in range(count):
         width = 0.0
         for k in range(classes):
@@ -162,7 +161,7 @@ def _score(
             edge += at_end
             if not can_open[i]:
                 continue
-            if channels > ABOVE:
+            if is_numeric:
                 up, down, most = sums[i, k, ABOVE], sums[i, k, BELOW], -np.inf
                 for moved in (0.0, width):
                     sizes = left_size + moved, right_size + (width - moved)

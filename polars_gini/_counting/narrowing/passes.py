@@ -9,7 +9,14 @@ import numpy as np
 import polars as pl
 
 from polars_gini._counting.kernels.batch import Batch
-from polars_gini._counting.kernels.buffers import LOWEST, Buffers, new_block, prefetch, read_block
+from polars_gini._counting.kernels.buffers import (
+    LOWEST,
+    Buffers,
+    list_flagged,
+    new_block,
+    prefetch,
+    read_block,
+)
 from polars_gini._counting.kernels.hashing import mix, recode
 from polars_gini._counting.kernels.jit import BLOCK, Array, in_parallel, kernel, row_ranges
 from polars_gini._counting.kernels.sums import (
@@ -238,8 +245,8 @@ def _pick_rows(
         np.empty(most, np.int64),
         np.empty(most, np.int64),
     )
-    block, scratch, hits = new_block(), np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.uint32)
-    keys, missing, count = block.keys, block.missing, 0
+    block, scratch = new_block(), np.empty(BLOCK, np.uint32)
+    keys, missing, flags, listed, count = block.keys, block.missing, block.flags, block.listed, 0
     for first in range(span[0], span[1], BLOCK):
         places = scratch[: min(BLOCK, span[1] - first)]
         ahead = read_block(column, first, len(places), block)
@@ -247,12 +254,11 @@ def _pick_rows(
         place_in_groups(places, first, outcomes)
         for i in range(len(places)):
             places[i] = 0 if missing[i] else places[i]
-        hit_count = np.uint64(0)
         for i in range(len(places)):
             prefetch(ahead[0] + i * ahead[1])
-            hits[hit_count] = i
-            hit_count += is_reached[places[i]]
-        for i in hits[:hit_count]:
+            flags[i] = is_reached[places[i]]
+        for hit in range(list_flagged(block, len(places))):
+            i = listed[hit]
             key, owner, last = keys[i], reach[places[i], 0], reach[places[i], 1]
             while owner < last:
                 middle = (owner + last) // 2

@@ -54,7 +54,7 @@ def narrow(
             picked = picked.moved(owner[range_of_place])
         ranges, is_open = ranges.joined(starts), is_open[starts]
         if not is_open.any():
-            return _to_cells(ranges, histogram, first.features, job)
+            return _to_cells(ranges, histogram, first.features)
 
         opened = ranges.take(np.flatnonzero(is_open))
         subdivision = Subdivision.of(opened, table_budget)
@@ -111,7 +111,7 @@ def _splice(
     return spliced, ~is_new, range_of_place
 
 
-def _to_cells(ranges: Ranges, histogram: Histogram, features: Sequence[Feature], job: Job) -> Cells:
+def _to_cells(ranges: Ranges, histogram: Histogram, features: Sequence[Feature]) -> Cells:
     at, classes, sums = filled_cells(ranges.sums)
     places, ends = ranges.places[at], ranges.ends[at]
     owners = places >> FEATURE_SHIFT
@@ -131,6 +131,6 @@ def _to_cells(ranges: Ranges, histogram: Histogram, features: Sequence[Feature],
             "class": histogram.classes.gather(classes[own]),
             "upper": upper,
         }
-        totals = sum_columns(sums[own], weighted=job.weights is not None)
+        totals = sum_columns(sums[own])
         cells.append(pl.DataFrame(keys).hstack(totals))
     return cells
