@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 
 import polars as pl
@@ -162,26 +163,31 @@ def _settle(columns: dict[str, _Column], separators: set[str]) -> None:
 class _Part:
     """A converted batch on disk."""
 
-    rows: pl.LazyFrame
+    path: Path
+    schema: pl.Schema
     plainer: dict[str, pl.DataType]  # the dtype that would hold each column without loss
 
     @classmethod
     def write(cls, batch: pl.DataFrame, path: Path) -> _Part:
         batch.write_parquet(path, compression="uncompressed", statistics=False)
-        return cls(pl.scan_parquet(path, glob=False), {s.name: _plainest(s) for s in batch})
+        return cls(path, batch.schema, {s.name: _plainest(s) for s in batch})
 
 
 def _plainest(values: pl.Series) -> pl.DataType:
     """Whole numbers are integers, and moments at midnight are dates."""
-    plain = {pl.Float64: pl.Int64(), pl.Datetime: pl.Date()}.get(values.dtype.base_type())
-    if plain is not None and values.cast(plain, strict=False).cast(values.dtype).equals(values):
-        return plain
-    return values.dtype
+    plain = {pl.Float64: pl.Int64(), pl.Datetime: pl.Date()}.get(type(values.dtype))
+    if plain is None:
+        return values.dtype
+    for part in values.head(16), values:  # the first few usually settle it
+        if not part.cast(plain, strict=False).cast(values.dtype).equals(part):
+            return values.dtype
+    return plain
 
 
 def _joined(parts: list[_Part]) -> pl.LazyFrame:
-    rows = pl.concat([part.rows for part in parts], how="vertical_relaxed")
+    runs = groupby(parts, lambda part: part.schema)
+    scans = [pl.scan_parquet([part.path for part in run], glob=False) for _, run in runs]
     common = pl.concat(
         [pl.DataFrame(schema=part.plainer) for part in parts], how="vertical_relaxed"
     )
-    return rows.cast(common.schema)
+    return pl.concat(scans, how="vertical_relaxed").cast(common.schema)

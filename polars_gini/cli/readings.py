@@ -45,12 +45,15 @@ class Reading:
     def strays(self, cells: pl.Series, values: pl.Series | None = None) -> pl.Series:
         """The cells that this reading cannot make sense of."""
         values = self.read(cells) if values is None else values
-        is_unread = values.is_null()
-        if values.dtype.is_float():
-            is_rounded = values.abs() >= 2**53
-            if is_rounded.any() and self.value is _PLAIN.value:
-                is_unread |= is_rounded & cells.str.contains(r"^[+-]?\d{1,38}$")
-        return informative(cells.filter(is_unread))
+        unread = cells.clear()
+        if values.null_count() > cells.null_count():
+            unread = informative(cells.filter(values.is_null()))
+        if self is _PLAIN and max(values.max() or 0, -(values.min() or 0)) >= 2**53:  # type: ignore
+            # A float would round these.
+            unread.append(
+                cells.filter((values.abs() >= 2**53) & cells.str.contains(r"^[+-]?\d{1,38}$"))
+            )
+        return unread
 
 
 LABELS = Reading("labels", "", TEXT)

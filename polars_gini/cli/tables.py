@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,7 +20,7 @@ from polars_gini._counting.faults import READ_ERRORS, unreadable
 from polars_gini.cli.settings import Settings, spellings
 
 SAMPLE_CHARACTERS = 1 << 20
-BLOCK_BYTES = 1 << 24
+BLOCK_BYTES, BLOCKS_PER_BATCH = 1 << 22, 8  # the reader holds dozens of blocks ahead
 HEAD_ROWS = 200  # in which the header is looked for
 
 Rows = Sequence[Sequence[str | None]]
@@ -119,8 +120,9 @@ def _delimited(path: str, settings: Settings, folder: Path) -> Table:
         )
         as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string()))
         try:
-            for batch in pyarrow.csv.open_csv(pa.input_stream(path), options, syntax, as_text):
-                yield pl.DataFrame(batch.rename_columns(names))
+            blocks = pyarrow.csv.open_csv(pa.input_stream(path), options, syntax, as_text)
+            while batch := list(islice(blocks, BLOCKS_PER_BATCH)):
+                yield pl.DataFrame(pa.Table.from_batches(batch).rename_columns(names))
         except pa.ArrowInvalid as error:
             if not ragged or settings.ragged:
                 if "Empty CSV" in str(error) or "skip" in str(error):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import os
 import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -55,8 +57,13 @@ def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task], values: i
     threads = min(pl.thread_pool_size(), len(tasks), values // VALUES_PER_THREAD)
     if threads <= 1 or values < VALUES_PER_TASK * len(tasks):
         return list(map(work, tasks))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, tasks))
+    return list(_pool(os.getpid()).map(work, tasks))
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork. Its tasks must not wait on it."""
+    return ThreadPoolExecutor(pl.thread_pool_size(), "polars_gini")
 
 
 def row_ranges(rows: int, columns: int) -> list[tuple[int, int]]:

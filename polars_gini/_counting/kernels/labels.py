@@ -35,8 +35,8 @@ def count(batch: Batch, features: Sequence[Feature], *, named: bool) -> tuple[Ce
     height, outcomes = batch.rows.height, batch.outcomes
     cell_budget = min(max(8 * height, 1 << 16), 1 << 28)
     most = cell_budget // (outcomes.group_count * outcomes.class_count)
-    # The slowest go first, so that no thread is left with one at the end.
-    features = sorted(features, key=lambda f: -_bytes_of_text(batch, f) if height > 200_000 else 0)
+    # Text is slowest and goes first, so that no thread is left with it at the end.
+    features = sorted(features, key=lambda feature: feature.dtype != pl.String)
     ranges = row_ranges(height, len(features))
     paired = dict.fromkeys(name for f in features if len(f.columns) > 1 for name in f.columns)
     encoded = {name: encode(batch.rows[name], np.uint16) for name in paired}
@@ -54,12 +54,6 @@ def count(batch: Batch, features: Sequence[Feature], *, named: bool) -> tuple[Ce
     if any(len(parts or []) > 1 for parts in results):
         cells = _cells.merge(cells)
     return cells, [f for f, parts in zip(features, results, strict=True) if parts is None]
-
-
-def _bytes_of_text(batch: Batch, feature: Feature) -> int:
-    if feature.dtype != pl.String:
-        return 0
-    return int(batch.rows[feature.columns[0]].head(64).str.len_bytes().sum()) + 1
 
 
 def _count_column(
