@@ -84,5 +84,6 @@ def planted(settings):
         found += real["rank"].max() == 2
         significant += set(ranking.sort("p_value")["feature"][:2]) == {"number", "label"}
     print(
-        f"planted signals, 20 tables: first two by p-value in {significant}, by adjusted gain in {found}"
+        f"planted signals, 20 tables: first two by p-value in {significant}, "
+        f"by adjusted gain in {found}"
     )

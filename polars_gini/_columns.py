@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 import polars.selectors as cs
@@ -60,20 +60,20 @@ def check_numeric(name: str, dtype: pl.DataType, role: str) -> None:
 def without_nan(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """Write every missing value as null, in the fields of a struct too."""
     if isinstance(dtype, pl.BaseExtension):
-        return without_nan(column.ext.storage(), dtype.ext_storage())
+        return without_nan(column.ext.storage(), _instance(dtype.ext_storage()))
     if dtype.is_float():
         return column.fill_nan(None)
     if isinstance(dtype, pl.Struct) and dtype.fields:
         fields = [
-            without_nan(column.struct[index], _instance(field))
+            without_nan(column.struct[index], _instance(field.dtype))
             for index, field in enumerate(dtype.fields)
         ]
         return pl.when(column.is_not_null()).then(pl.struct(fields))
     return column
 
 
-def _instance(field: pl.Field) -> pl.DataType:
-    return field.dtype if isinstance(field.dtype, pl.DataType) else field.dtype()
+def _instance(dtype: Any) -> pl.DataType:
+    return dtype if isinstance(dtype, pl.DataType) else dtype()
 
 
 def level_dtype(dtype: pl.DataType) -> pl.DataType:
@@ -83,7 +83,7 @@ def level_dtype(dtype: pl.DataType) -> pl.DataType:
     three, so that the cells of thousands of columns fit in a few frames.
     """
     if isinstance(dtype, pl.BaseExtension):
-        return level_dtype(dtype.ext_storage())
+        return level_dtype(_instance(dtype.ext_storage()))
     if dtype.is_float():
         return pl.Float64()
     if dtype in (pl.Categorical, pl.Null):
@@ -108,7 +108,7 @@ def to_level(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 def from_level(level: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """Undo `to_level`."""
     if isinstance(dtype, pl.BaseExtension):
-        return from_level(level, dtype.ext_storage())
+        return from_level(level, _instance(dtype.ext_storage()))
     if isinstance(dtype, pl.Enum):
         return pl.lit(dtype.categories).gather(level).cast(dtype)
     if isinstance(dtype, pl.Decimal):

@@ -40,7 +40,7 @@ def split_score(
     dtype = _split_dtype(feature.dtype, split) if result == "split" else pl.Float64()
     columns = [column.expr for column in inputs.values()]
     if not all(column.meta.is_column() for column in columns):
-        packed = pl.struct(**{name: column.expr for name, column in inputs.items()})
+        packed = pl.struct([column.expr.alias(name) for name, column in inputs.items()])
         columns = [packed.struct.field(name) for name in inputs]  # stretches literals
     work = partial(_score_groups, plan(None), plan("g"), result, dtype)
     lists = [column.implode().alias(name) for name, column in zip(inputs, columns, strict=True)]
@@ -73,9 +73,7 @@ def _score_groups(
         units = _with_cuts(units, measured.branches, job)
         value = pl.struct("gain", "cut", "threshold", "nulls").cast(dtype)
     if units.height < len(groups):
-        everyone = pl.int_range(len(groups), dtype=units.schema["group"], eager=True).to_frame(
-            "group"
-        )
+        everyone = pl.Series("group", range(len(groups)), units.schema["group"]).to_frame()
         units = everyone.join(units, on="group", how="left", maintain_order="left")
     return units.select(pl.when(pl.col("unit").is_not_null()).then(value)).to_series()
 

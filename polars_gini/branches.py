@@ -35,7 +35,7 @@ def branch_table(  # type: ignore[overload-overlap]
 def branch_table(
     frame: object, feature: Column, target: Column, **options: Unpack[BranchOptions]
 ) -> pl.DataFrame: ...
-def branch_table(  # type: ignore[misc]
+def branch_table(
     frame: Frame,
     feature: Column,
     target: Column,

@@ -64,7 +64,7 @@ def scan_files(
     storage_options: dict[str, Any] | None = None,
 ) -> Files:
     """Files on a cluster, as a `frame` for `rank_features`, `rank_pairs` or `branch_table`."""
-    names = fspath(paths) if isinstance(paths, str | PathLike) else list(map(fspath, paths))
+    names = fspath(paths) if isinstance(paths, str | PathLike) else [fspath(path) for path in paths]
     listing = client.submit(_list_files, names, hive_partitioning, storage_options, pure=False)
     schema, files = listing.result()
     threads = max(sum(client.nthreads().values()), 1)
@@ -175,7 +175,7 @@ def _list_files(
         include_file_paths=column,
     )
     with naming_files(scan):
-        schema = scan.drop(pl.nth(-1)).collect_schema()
+        schema = scan.drop(column).collect_schema()
         runs = scan.select(pl.col(column).rle()).collect().to_series().struct.unnest()
     if runs.is_empty():
         return schema, []

@@ -46,7 +46,7 @@ def rank_pairs(  # type: ignore[overload-overlap]
 ) -> pl.LazyFrame: ...
 @overload
 def rank_pairs(frame: object, target: Column, **options: Unpack[PairOptions]) -> pl.DataFrame: ...
-def rank_pairs(  # type: ignore[misc]
+def rank_pairs(
     frame: Frame,
     target: Column,
     *,

@@ -90,7 +90,8 @@ def _feature_axis() -> alt.Y:
     import altair as alt
 
     # A long name keeps both ends, since such names often differ only in the last few letters.
-    label = "length(datum.label) > 48 ? slice(datum.label, 0, 28) + '…' + slice(datum.label, -19) : datum.label"
+    shortened = "slice(datum.label, 0, 28) + '…' + slice(datum.label, -19)"
+    label = f"length(datum.label) > 48 ? {shortened} : datum.label"
     axis = alt.Axis(
         labelLimit=_LABEL_WIDTH, labelExpr=label, ticks=False, domain=False, labelPadding=6
     )

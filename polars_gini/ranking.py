@@ -55,7 +55,7 @@ def rank_features(  # type: ignore[overload-overlap]
 def rank_features(
     frame: object, target: Column, **options: Unpack[RankOptions]
 ) -> pl.DataFrame: ...
-def rank_features(  # type: ignore[misc]
+def rank_features(
     frame: Frame,
     target: Column,
     *,
@@ -77,7 +77,8 @@ def rank_features(  # type: ignore[misc]
         A Polars or pandas frame, a pyarrow Table, RecordBatchReader or Dataset, or anything with
         `__arrow_c_stream__`. A LazyFrame gives a LazyFrame and is read, in batches, on `collect`.
     target
-        The classes to predict, or numbers with `criterion="variance"`. Rows without one are left out.
+        The classes to predict, or numbers with `criterion="variance"`. Rows without one are
+        left out.
     features
         Names, expressions or selectors. The default is every column that has no other role.
     by
@@ -104,7 +105,7 @@ def rank_features(  # type: ignore[misc]
 
     Examples
     --------
-    >>> df = pl.DataFrame({"id": list("abcdef"), "age": [1, 2, 3, 7, 8, 9], "y": [0, 0, 0, 1, 1, 1]})
+    >>> df = pl.DataFrame({"id": list("abcdef"), "age": [1, 2, 3, 7, 8, 9], "y": list("nnnyyy")})
     >>> rank_features(df, "y").select("feature", "gain", "rule").rows()
     [('age', 0.5, 'age <= 5'), ('id', 0.5, 'each value of id')]
     """

@@ -119,7 +119,7 @@ class GiniSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Any) -> Any:
-        """The kept columns of `X`. A frame stays a frame, with its dtypes, unless `set_output` says otherwise."""
+        """The kept columns of `X`. A frame keeps its kind and dtypes, short of `set_output`."""
         check_is_fitted(self)
         if not _is_frame(X):
             return super().transform(X)
@@ -151,7 +151,7 @@ def _as_table(X: Any) -> pl.DataFrame:
     if isinstance(X, pl.DataFrame):
         return X
     if _is_frame(X) and X.ndim == 2:
-        return pl.from_pandas(X)  # type: ignore[no-any-return]
+        return pl.from_pandas(X)
     array = check_array(X, dtype=None, ensure_all_finite=False)
     return pl.DataFrame({f"x{i}": _as_column(column) for i, column in enumerate(array.T)})
 
@@ -160,12 +160,9 @@ def _as_column(values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values
     if _is_frame(values) and values.ndim == 1:
-        return pl.from_pandas(values)  # type: ignore[no-any-return]
-    array = (
-        column_or_1d(np.asarray(values), warn=True)
-        if np.ndim(np.asarray(values)) != 1
-        else np.asarray(values)
-    )
+        return pl.Series(values)
+    array = np.asarray(values)
+    array = array if array.ndim == 1 else column_or_1d(array, warn=True)
     if array.dtype != object:
         return pl.Series(array)
     return pl.Series([None if value != value else value for value in array], strict=False)

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 from tables import assert_same, mixed_table
+from test_command import ranking as command_ranking
 from test_large import DAMAGE, OPTIONS
 
 import polars_gini as pg
@@ -128,3 +129,9 @@ def test_a_worker_killed_mid_job(client, tmp_path):
     ranking = rank_files(paths, "y", client=client, features=[spend, "id", "plan"])
     assert marker.exists()
     assert_same(ranking, pg.rank_features(TABLE, "y", features=["spend", "id", "plan"]))
+
+
+def test_the_command_on_a_cluster(client, tmp_path):
+    paths = write(tmp_path, TABLE.iter_slices(2000))
+    ranking = command_ranking(paths, "--scheduler", client.scheduler.address, target="y")
+    assert_same(ranking, pg.rank_features(TABLE, "y"))

@@ -117,14 +117,14 @@ def test_a_request_without_an_answer(frame, options, message, backend):
 
 def test_subsets_are_refused_only_where_they_must_be_enumerated():
     table = pl.DataFrame({"x": list(range(13)) * 3, "y": [0] * 19 + [1] * 10 + [2] * 10})
-    with pytest.raises(ValueError, match="more than two classes.*up to 12 labels.*'x' has 13"):
+    with pytest.raises(ValueError, match=r"more than two classes.*up to 12 labels.*'x' has 13"):
         pg.rank_features(table, "y", split="subset")
     assert pg.rank_features(table.filter(pl.col("x") < 12), "y", split="subset")["branches"][0] == 2
     lone = table.with_columns(y=pl.col("x") == 0)
     assert pg.rank_features(lone, "y", split="subset", min_leaf=3)["gain_share"][
         0
     ] == pytest.approx(1)
-    with pytest.raises(ValueError, match="`min_leaf`.*up to 12 labels"):
+    with pytest.raises(ValueError, match=r"`min_leaf`.*up to 12 labels"):
         pg.rank_features(lone, "y", split="subset", min_leaf=4)
 
 

@@ -42,7 +42,8 @@ def test_small_jobs_and_the_polars_backend_stay_light():
         print(sorted((heavy | {"numpy", "scipy"}) & set(sys.modules)))
         df.select(pg.gini_gain("number", "y"))
         pg.rank_features(df.lazy(), "y").collect()
-        pg.rank_features(df.sample(1_200_000, with_replacement=True).lazy(), "y", backend="polars").collect()
+        large = df.sample(1_200_000, with_replacement=True).lazy()
+        pg.rank_features(large, "y", backend="polars").collect()
         print(sorted(heavy & set(sys.modules)))
     """
     assert finish(start(code)) == "[]\n[]"

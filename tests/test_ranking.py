@@ -300,3 +300,16 @@ def test_branch_table(running, backend):
         ("x > 2.5", 1e9 + 4),
         ("(missing)", 1e9),
     ]
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_expressions_beside_a_long_column(weights, backend):
+    """Work done on a list after it is copied to every row would never finish here."""
+    table = pl.select(number=pl.int_range(200_000), w=1).with_columns(
+        id=pl.col("number").cast(str), y=pl.col("number") > 99_999
+    )
+    gains = pg.gini_gain(pl.col("id", "number"), "y", weights=weights, backend=backend)
+    result = table.lazy().select(
+        "y", gains, pg.gini_impurity("y", weights=weights).alias("impurity")
+    )
+    assert result.drop("y").unique().collect().rows() == [pytest.approx((0.5, 0.5, 0.5))]

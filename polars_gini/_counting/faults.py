@@ -83,11 +83,7 @@ def _files(pattern: str) -> list[str]:
     if Path(pattern).is_dir():
         pattern = f"{glob.escape(pattern)}/**/*"
     found = [pattern] if Path(pattern).is_file() else glob.glob(pattern, recursive=True)
-    return sorted(
-        path
-        for path in found
-        if Path(path).is_file() and Path(path).stat().st_size or path == pattern
-    )
+    return sorted(path for path in found if Path(path).is_file())
 
 
 def _scans_in(frame: pl.LazyFrame) -> list[dict[str, Any]]:

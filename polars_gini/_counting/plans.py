@@ -64,9 +64,8 @@ def _level(feature: Feature, schema: pl.Schema) -> tuple[pl.Expr, pl.DataType]:
     dtypes = [level_dtype(schema[name]) for name in feature.columns]
     if len(levels) == 1:
         return levels[0], dtypes[0]
-    return pl.struct(**{"0": levels[0], "1": levels[1]}), pl.Struct(
-        dict(zip("01", dtypes, strict=True))
-    )
+    fields = [level.alias(str(index)) for index, level in enumerate(levels)]
+    return pl.struct(fields), pl.Struct({str(index): dtype for index, dtype in enumerate(dtypes)})
 
 
 def _addends(job: Job) -> dict[str, pl.Expr]:

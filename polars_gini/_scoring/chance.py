@@ -204,7 +204,7 @@ def _novelty(drift: Array) -> Array:
     It is `drift` for close cuts, less the overshoot of a walk in steps, and 1 for distant ones.
     """
     drift = np.minimum(drift, 1e6)
-    return -np.expm1(-drift / (1 + OVERSHOOT * np.sqrt(drift)))  # type: ignore[no-any-return]
+    return -np.expm1(-drift / (1 + OVERSHOOT * np.sqrt(drift)))
 
 
 def _cut_positions(units: pl.DataFrame, present: Array, min_leaf: int) -> tuple[Array, Array]:

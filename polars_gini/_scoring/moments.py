@@ -110,7 +110,7 @@ def _quadratic_spread(targets: Targets, tables: Tables) -> Array:
     trace = branches - 1
     diagonal = tables.total(tables.count / tables.effective) - (2 * branches - 1) / n
     # The figures of b, for a trace of n. A numeric target is taken to be normal.
-    square, kurtosis = 1.0, 3.0
+    square, kurtosis = np.full(len(n), 1.0), np.full(len(n), 3.0)
     if targets.criterion != "variance":
         square, kurtosis = (figure[tables.unit] for figure in _class_shape(targets))
     pairwise = 2 * trace * (n - 1 - trace) * ((n - 1) * square - 1) / ((n + 1) * (n - 2))
@@ -194,7 +194,7 @@ def _sum_counts(n: Array, p: Array, m: Array) -> tuple[Array, Array, Array]:
 
 
 def _class_dependence(targets: Targets) -> Array:
-    """From 0, where the classes' mean weights differ as luck would have it, to 1 where they are set."""
+    """From 0, where the classes' mean weights differ only by luck, to 1 where they are set so."""
     frequency = targets.class_rows / targets.rows[targets.unit]
     between = targets.total((targets.share - frequency) ** 2 / frequency)
     within = targets.total(targets.unevenness * targets.share**2 / frequency)

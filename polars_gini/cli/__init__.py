@@ -14,6 +14,12 @@ from polars_gini.cli.settings import CHART_SUFFIXES, INPUT_FORMATS, TABLE_SUFFIX
 
 Command = Callable[..., None]
 
+_AS_FLAGS = {  # the library's advice, as the command spells it
+    "cast it to String": "name it in --categorical",
+    "the variance criterion": "--criterion variance",
+    "split='multiway'": "--split COLUMN=multiway",
+}
+
 
 def _path_ending_in(suffixes: tuple[str, ...]) -> dict[str, Any]:
     def check(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
@@ -198,9 +204,11 @@ def _run(name: str, settings: Settings) -> None:
         getattr(commands, name)(settings)
     except BrokenPipeError:
         raise  # click ends quietly
-    except click.ClickException as error:
-        error.message = printable(error.message)
-        raise
+    except click.UsageError as error:
+        raise click.UsageError(printable(error.message)) from None
     except (ValueError, TypeError, RuntimeError, *READ_ERRORS) as error:
         # Polars appends the plan that failed, which means nothing to someone at a shell.
-        raise click.ClickException(printable(str(error).split("\n\n")[0])) from None
+        message = str(error).split("\n\n")[0]
+        for advice, flag in _AS_FLAGS.items():
+            message = message.replace(advice, flag)
+        raise click.ClickException(printable(message)) from None

@@ -13,6 +13,7 @@ from itertools import groupby
 from pathlib import Path
 
 import polars as pl
+import polars.selectors as cs
 
 from polars_gini.cli import readings
 from polars_gini.cli.readings import LABELS, NOTHING, Reading
@@ -78,6 +79,10 @@ def convert(
 
     notes = [case_clash(name, c.labels) for name, c in columns.items() if name != settings.target]
     rows = _joined(parts).select(pl.nth(i).alias(name) for i, name in enumerate(settings.used))
+    # A separator at the end of every line makes a column with no name and no values.
+    blank = {name for name, column in columns.items() if column.fitting == [NOTHING]}
+    spare = blank.intersection(tables[0].unnamed, settings.features)
+    rows = rows.drop(cs.by_name(sorted(spare)))
     return rows, [f"{note}; they are kept apart" for note in notes if note]
 
 
@@ -120,12 +125,19 @@ def _tidy_batches(tables: Sequence[Table], settings: Settings) -> Iterator[pl.Da
                     f"{table.path!r} lacks the column {name!r}, which {tables[0].path!r} has"
                 )
         for batch in table.batches():
-            rows = pl.DataFrame({str(i): batch[name] for i, (name,) in enumerate(own)}).lazy()
+            rows = pl.LazyFrame({str(i): _composed(batch[name]) for i, (name,) in enumerate(own)})
             rows = rows.with_columns(text.str.strip_chars())
             rows = rows.with_columns(
                 pl.when((text != "") & ~is_missing if settings.missing else text != "").then(text)
             )
             yield rows.filter(pl.any_horizontal(pl.all().is_not_null())).collect(engine="in-memory")
+
+
+def _composed(cells: pl.Series) -> pl.Series:
+    """Text that looks the same in one spelling: accents composed, and no no-break spaces."""
+    if cells.dtype != pl.String or cells.str.len_bytes().sum() == cells.str.len_chars().sum():
+        return cells
+    return cells.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
 
 
 def _ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:

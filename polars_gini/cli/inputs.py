@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -53,6 +54,8 @@ def open_input(settings: Settings, cleanup: ExitStack, progress: Progress) -> In
     sheets = [tables.open_table(path, kind, settings, folder) for path in paths]
     settings = settings.resolved(sheets[0].names)
     frame, notes = conversion.convert(sheets, settings, folder, progress)
+    kept = frame.collect_schema()
+    settings = replace(settings, features=tuple(name for name in settings.features if name in kept))
     return Input(frame, settings, [note for sheet in sheets for note in sheet.notes()] + notes)
 
 

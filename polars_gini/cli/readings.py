@@ -1,4 +1,4 @@
-"""The ways to read a column of text: as numbers or dates, in one spelling or another, or as labels."""
+"""The ways to read a column of text: as numbers or dates in some spelling, or as labels."""
 
 from __future__ import annotations
 
@@ -139,7 +139,8 @@ def _number_reading(convention: str) -> Reading:
     """Numbers as people write them: grouped, with a currency or a percent sign, or in brackets."""
     decimal, other = _MARKS[convention]
     group = f"[{other}{_GAP}]"
-    shape = rf"^[+-]?(\d*|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}})({decimal}\d*)?([eE][+-]?\d+)?$|^[+-]?(?i:inf)$"
+    whole = rf"\d*|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}}"
+    shape = rf"^[+-]?(({whole})({decimal}\d*)?([eE][+-]?\d+)?|(?i:inf))$"
     bare = TEXT.str.replace(_UNIT, "").str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", "-$1")
     digits = bare.str.replace_all(group, "").str.replace(decimal, ".")
     value = pl.when(bare.str.contains(shape)).then(digits.cast(pl.Float64, strict=False))

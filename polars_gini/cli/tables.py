@@ -20,7 +20,7 @@ from polars_gini._counting.faults import READ_ERRORS, unreadable
 from polars_gini.cli.settings import Settings, spellings
 
 SAMPLE_CHARACTERS = 1 << 20
-BLOCK_BYTES, BLOCKS_PER_BATCH = 1 << 22, 8  # the reader holds dozens of blocks ahead
+BLOCK_BYTES, BLOCKS_PER_BATCH = 1 << 22, 4  # the reader holds dozens of blocks ahead
 HEAD_ROWS = 200  # in which the header is looked for
 
 Rows = Sequence[Sequence[str | None]]
@@ -33,6 +33,10 @@ class Table:
     read: Callable[[], Iterator[pl.DataFrame]]  # batches with a column for each name
     separator: str = ","
     passed_over: dict[str, int] = field(default_factory=dict)  # kinds of row, and how many
+
+    @property
+    def unnamed(self) -> list[str]:
+        return [name for index, name in enumerate(self.names) if name == f"column_{index}"]
 
     def notes(self) -> list[str]:
         counts = self.passed_over.items()
@@ -123,6 +127,7 @@ def _delimited(path: str, settings: Settings, folder: Path) -> Table:
             blocks = pyarrow.csv.open_csv(pa.input_stream(path), options, syntax, as_text)
             while batch := list(islice(blocks, BLOCKS_PER_BATCH)):
                 yield pl.DataFrame(pa.Table.from_batches(batch).rename_columns(names))
+            pa.default_memory_pool().release_unused()
         except pa.ArrowInvalid as error:
             if not ragged or settings.ragged:
                 if "Empty CSV" in str(error) or "skip" in str(error):

@@ -145,13 +145,12 @@ def _show(
     """Print a table. A heading starts with < for text, > for numbers, or = for bars."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in [*(f"<{name}" for name in keys.columns), *headings]:
-        justify = "right" if heading[0] == ">" else "left"
         table.add_column(
             Text(printable(heading[1:])),
-            justify=justify,
+            justify="right" if heading[0] == ">" else "left",
             no_wrap=heading[0] != "<",
             overflow="fold",
-        )  # type: ignore[arg-type]
+        )
     groups = [as_text(key).fill_null("(missing)").to_list() for key in keys]
     for index, row in enumerate(rows):
         # Text objects, so that no name or label is read as markup.

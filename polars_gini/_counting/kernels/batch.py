@@ -118,5 +118,5 @@ def _stand_in(series: pl.Series) -> pl.Series:
         key = pl.lit(pl.Series(keys))
     else:
         key = pl.col("index").first().over(value)
-    levels = series.to_frame("value").select(value=to_level(value, series.dtype))
-    return levels.with_row_index().select(pl.when(value.is_not_null()).then(key)).to_series()
+    values = series.to_frame("value").select(value=to_level(value, series.dtype))
+    return values.with_row_index().select(pl.when(value.is_not_null()).then(key)).to_series()

@@ -73,7 +73,8 @@ class Readable:
             physical = _narrowed(physical)
             kind = KINDS[type(physical.dtype)]
         self._arrow = [chunk.to_arrow(compat_level=_VIEWS) for chunk in physical.get_chunks()]
-        chunks, heaps, start = [], [], 0
+        heaps: list[int] = []
+        chunks, start = [], 0
         for chunk in self._arrow:
             validity, values, *rest = (
                 buffer.address if buffer else 0 for buffer in chunk.buffers()
@@ -106,7 +107,7 @@ def is_readable(dtype: pl.DataType) -> bool:
 def values_of(keys: Array, dtype: pl.DataType) -> Array:
     """The values behind keys, in the dtype that cells use."""
     if dtype.is_float():
-        return flip_negative(keys).view(np.float64)
+        return np.asarray(flip_negative(keys)).view(np.float64)
     return (keys ^ LOWEST).view(np.uint64) if dtype == pl.UInt64 else keys
 
 

@@ -218,7 +218,7 @@ def _encode_block(
 
 @step
 def _try_first_slots(book: Codebook, block: Block, codes: Array, ahead: Ahead) -> int:
-    """Turn slots into the codes in them, and list the misses: rows for which that was not their value.
+    """Turn slots into the codes in them, and list the rows for which that is another value.
 
     Most values lie in their first slot, and without a branch the loads of many rows overlap.
     """
@@ -259,7 +259,7 @@ def _find_all(
         key, tail, code = keys[i], tails[i], 0
         slot = _slot(key, tail, len(slots))
         while key != MISSING_KEY or tail != MISSING_TAIL:
-            code = np.int64(slots[slot])
+            code = int(np.int64(slots[slot]))
             if not code:
                 slots[slot] = code = levels
                 entries[code, KEY], entries[code, TAIL] = key, tail

@@ -68,7 +68,7 @@ class FirstPass:
 
         salts = self.salts(batch)
 
-        def count_part(task: Task) -> tuple[Ranges, int]:
+        def count_part(task: Task) -> tuple[Ranges, np.uint64]:
             index, start, stop = task
             column = _keys_of(batch, self.features[index])
             ends, sums, mark = scans.histogram(
@@ -84,7 +84,7 @@ class FirstPass:
 
     def over_columns(
         self,
-        work: Callable[[Task], tuple[Part, int]],
+        work: Callable[[Task], tuple[Part, np.uint64]],
         indices: Sequence[int],
         start: int,
         stop: int,
@@ -178,7 +178,7 @@ class LaterPass:
         while bins > 1 and bins * outcomes.group_count > max(stop - start, MOST_BINS):
             bins //= 2
 
-        def pick_part(task: Task) -> tuple[tuple[Array, Array, Array], int]:
+        def pick_part(task: Task) -> tuple[tuple[Array, Array, Array], np.uint64]:
             index, low, high = task
             first, beyond = firsts[index : index + 2]
             return scans.pick_rows(

@@ -25,14 +25,24 @@ class Picked(NamedTuple):
 
     @classmethod
     def at(cls, rows: Array, owners: Array, keys: Array, outcomes: Outcomes) -> Picked:
-        classes, _, weights, values = (a.take(rows) if len(a) else a for a in outcomes[:4])  # type: ignore[union-attr, arg-type]
-        return cls(owners, keys, Outcomes(classes, owners[:0], weights, values, *outcomes[4:]))
+        columns = (column.take(rows) if len(column) else column for column in _columns(outcomes))
+        return cls._of(owners, keys, outcomes, *columns)
 
     @classmethod
     def combine(cls, parts: Sequence[Picked]) -> Picked:
-        fields = zip(*((p.owners, p.keys, *p.outcomes[:4]) for p in parts), strict=True)
-        owners, keys, *arrays = map(np.concatenate, fields)
-        return cls(owners, keys, Outcomes(*arrays, *parts[0].outcomes[4:]))  # type: ignore[arg-type]
+        fields = zip(*((p.owners, p.keys, *_columns(p.outcomes)) for p in parts), strict=True)
+        owners, keys, *columns = map(np.concatenate, fields)
+        return cls._of(owners, keys, parts[0].outcomes, *columns)
+
+    @classmethod
+    def _of(cls, owners: Array, keys: Array, like: Outcomes, *columns: Array) -> Picked:
+        classes, weights, values = columns
+        groups = np.empty(0, np.uint32)  # an owner lies in one group
+        return cls(
+            owners,
+            keys,
+            like._replace(classes=classes, groups=groups, weights=weights, values=values),
+        )
 
     def moved(self, owner_of: Array) -> Picked:
         """Only the rows whose owner has a successor, which is -1 for the others."""
@@ -40,6 +50,10 @@ class Picked(NamedTuple):
         rows = np.flatnonzero(owners >= 0)
         kept = owners.take(rows).astype(np.uint32)
         return Picked.at(rows, kept, self.keys.take(rows), self.outcomes)
+
+
+def _columns(outcomes: Outcomes) -> tuple[Array, Array, Array]:
+    return outcomes.classes, outcomes.weights, outcomes.values
 
 
 class Table(NamedTuple):
@@ -88,7 +102,7 @@ class Subdivision(NamedTuple):
 
     def add(self, table: Table, picked: Picked) -> None:
         """Count the rows, and make each one's place in the table its owner."""
-        _add(*self, *table, *picked)
+        _add(self.lows, self.shifts, self.firsts, table.ends, table.sums, picked)
 
 
 @kernel
@@ -98,10 +112,9 @@ def _add(
     firsts: Array,
     ends: Array,
     sums: Array,
-    owners: Array,
-    keys: Array,
-    outcomes: Outcomes,
+    picked: Picked,
 ) -> None:
+    owners, keys, outcomes = picked
     scratch = np.empty(BLOCK, np.uint32)
     for first in range(0, len(keys), BLOCK):
         own, these = owners[first : first + BLOCK], keys[first:]

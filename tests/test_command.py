@@ -1,0 +1,306 @@
+"""The command, as a subprocess, on files as people have them."""
+
+import csv
+import datetime as dt
+import gzip
+import io
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+import xlsxwriter
+from tables import assert_same
+
+import polars_gini as pg
+
+RNG = np.random.default_rng(0)
+TABLE = pl.DataFrame(
+    {
+        "country": RNG.choice(["NA", "DE", "Côte, d'Ivoire"], 60),
+        "paid": pl.Series(RNG.uniform(0, 30_000, 60).round(2)).scatter([3, 9], None),
+        "visits": RNG.integers(0, 2000, 60),
+        "joined": [dt.date(2020, 1, 1) + dt.timedelta(int(n)) for n in RNG.integers(0, 900, 60)],
+        "churn": RNG.choice(["yes", "no"], 60),
+    }
+)
+EXPECTED = pg.rank_features(TABLE, "churn")
+COMMAND = [sys.executable, "-m", "polars_gini"]
+
+
+def run(*arguments, code=0, **options):
+    process = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, **options)
+    out, err = process.stdout.decode(), process.stderr.decode()
+    assert process.returncode == code, err
+    assert "Traceback" not in err
+    return out, err
+
+
+def ranking(*arguments, target="churn", **options):
+    out, _ = run("rank", *arguments, "--target", target, "--format", "json", **options)
+    return pl.DataFrame(json.loads(out), schema_overrides=EXPECTED.schema)
+
+
+def text(table=TABLE, separator=",", number=str, day=str, missing="", pad=""):
+    def spell(value):
+        if value is None:
+            return missing
+        return {float: number, int: number, dt.date: day}.get(type(value), str)(value)
+
+    buffer = io.StringIO()
+    rows = ([pad + spell(value) + pad for value in row] for row in [table.columns, *table.rows()])
+    csv.writer(buffer, delimiter=separator, lineterminator="\n").writerows(rows)
+    return buffer.getvalue()
+
+
+def saved(folder, content, name="table.csv"):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder / name
+
+
+def german(value):
+    return f"{value:,}".translate(str.maketrans(",.", ".,"))
+
+
+SPELLINGS = {
+    "BOM and CRLF": "\ufeff" + text().replace("\n", "\r\n"),
+    "tabs": text(separator="\t"),
+    "semicolons, decimal commas, thousands": text(separator=";", number=german),
+    "quoted thousands and a currency": text(number=lambda value: f"${value:,}"),
+    "spaces": text(pad="  ").replace("Côte, d", "Co\u0302te,\u00a0d", 1),
+    "empty rows": "\n" + text().replace("yes\n", "yes\n\n,,,,\n  \n", 2) + "\n\n",
+    "a title": "Churn report\n\nExported by finance, January\n" + text(),
+    "a title from a spreadsheet": "Churn report,,,,\n,,,,\n" + text(),
+    "a separator after each row": text().replace("\n", ",\n"),
+    "day first": text(day=lambda day: f"{day:%d.%m.%Y}", missing="NA"),
+    "month first": text(day=lambda day: f"{day.month}/{day.day}/{day:%y}", missing="N/A"),
+    "month names": text(
+        day=lambda day: f"{day:%B %d, %Y}" if day.day % 2 else f"{day:%d-%b-%Y}", missing="?"
+    ),
+    "midnight": text(day=lambda day: f"{day}T00:00:00", missing="null"),
+}
+
+
+@pytest.mark.parametrize("content", SPELLINGS.values(), ids=SPELLINGS)
+def test_every_spelling_gives_the_clean_result(content, tmp_path):
+    assert_same(ranking(saved(tmp_path, content), target="CHURN"), EXPECTED)
+
+
+def write_workbook(path):
+    with xlsxwriter.Workbook(path) as book:
+        TABLE.write_excel(book, "data", position="B3")
+        book.get_worksheet_by_name("data").write("B1", "Churn report")
+
+
+WRITERS = {
+    "table.parquet": TABLE.write_parquet,
+    "table.arrow": TABLE.write_ipc,
+    "table.ndjson": TABLE.write_ndjson,
+    "table.tsv.gz": lambda path: path.write_bytes(gzip.compress(text(separator="\t").encode())),
+    "it's [a] table.xlsx": write_workbook,
+    "it's [a] table.csv": TABLE.write_csv,
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format(name, tmp_path):
+    WRITERS[name](tmp_path / name)
+    assert_same(ranking(tmp_path / name), EXPECTED)
+
+
+def test_folders_globs_and_stdin(tmp_path):
+    saved(tmp_path, text(TABLE[:20]), "a.csv")
+    saved(tmp_path, text(TABLE[20:].select(reversed(TABLE.columns)), separator=";"), "b.csv")
+    assert_same(ranking(tmp_path), EXPECTED)
+    assert_same(ranking(tmp_path / "*.csv"), EXPECTED)
+    assert_same(ranking("-", input=text().encode()), EXPECTED)
+    TABLE.write_parquet(tmp_path / "hive", partition_by="churn")
+    assert_same(ranking(tmp_path / "hive"), EXPECTED)
+
+
+def test_no_header(tmp_path):
+    path = saved(tmp_path, text().partition("\n")[2])
+    assert ranking(path, target="column_4")["gain"].to_list() == EXPECTED["gain"].to_list()
+
+
+def test_what_comes_late_in_a_long_file(tmp_path):
+    """The first fraction, value, large integer and telling date all lie past the first batch."""
+    rows = "".join(
+        f"{n % 7},,{n % 5},01/02/2024,{'pad' * 20},{n % 7 > 3}\n" for n in range(300_000)
+    )
+    last = f"3.5,1,{2**53},02/13/2024,x,False\n3.7,2,{2**53 + 1},02/14/2024,x,True\n"
+    result = ranking(saved(tmp_path, "a,b,c,d,e,y\n" + rows + last), target="y")
+    rules = dict(result.select("feature", "rule").rows())
+    assert [rules[name] for name in "abcd"] == [
+        "a <= 3.6",
+        "b <= 1.5 or missing",
+        f"c <= {2**53}",
+        "d <= 2024-02-13",
+    ]
+
+
+AMBIGUOUS = {
+    "day and month": (
+        "d,y\n01/02/2024,a\n02/01/2024,b\n",
+        ["'d'", "day or the month"],
+        "--date-order day",
+    ),
+    "thousands": ("n;y\n1.200;a\n850;b\n", ["'n'", "'1.200'", "thousands"], "--decimal comma"),
+    "stray word": (
+        "n,y\n1,a\n2,b\n3,a\nlots,b\n",
+        ["'n'", "'lots'", "--categorical"],
+        "--missing lots",
+    ),
+    "case of classes": ("n,y\n1,Yes\n2,yes\n3,no\n", ["'Yes'", "'yes'", "classes"], "--case fold"),
+    "duplicate header": ("n,n,y\n1,2,a\n3,4,b\n", ["duplicate header 'n'"], "--duplicates number"),
+    "short row": ("n,m,y\n1,2,a\n3,b\n5,6,b\n7,8,a\n", ["line 3", "ragged"], "--ragged skip"),
+    "long row": ("n,y\n1,a\n2,b\n3,4,b\n7,a\n", ["line 4", "ragged"], "--ragged skip"),
+    "cp1252": ("n,y\n1,é\n2,b\n".encode("cp1252"), ["not UTF-8"], "--encoding cp1252"),
+    "UTF-16": ("n,y\n1,é\n2,b\n".encode("utf-16"), ["not UTF-8"], "--encoding utf-16"),
+}
+
+
+@pytest.mark.parametrize(("content", "words", "flag"), AMBIGUOUS.values(), ids=AMBIGUOUS)
+def test_ambiguity_stops_with_the_flag_that_settles_it(content, words, flag, tmp_path):
+    path = saved(tmp_path, content)
+    out, err = run("rank", path, "--target", "y", code=1)
+    assert not out
+    assert all(word in err for word in [*words, flag.split()[0]])
+    assert ranking(path, *flag.split(), target="y")["split"][0] == "threshold"
+
+
+def test_labels_of_a_feature_that_differ_in_case_get_a_note(tmp_path):
+    path = saved(tmp_path, "plan,y\nPlus,a\nplus,b\nfree,a\n")
+    assert (
+        "'Plus' and 'plus' differ only in letter case (--case fold"
+        in run("rank", path, "-t", "y")[1]
+    )
+    assert ranking(path, "--case", "fold", target="y")["branches"][0] == 2
+
+
+def test_the_librarys_options(tmp_path):
+    path = saved(tmp_path, text())
+    flags = "--by country --weights visits --nulls drop --criterion entropy --split bins --bins 3"
+    options = {
+        "by": "country",
+        "weights": "visits",
+        "nulls": "drop",
+        "criterion": "entropy",
+        "bins": 3,
+    }
+    expected = pg.rank_features(TABLE, "churn", split="bins", **options).filter(pl.col("rank") == 1)
+    assert_same(ranking(path, *flags.split(), "--top", 1), expected)
+    flags = "--features Paid,visits,joined --exclude joined --categorical visits --min-leaf 20"
+    expected = pg.rank_features(
+        TABLE, "churn", features=["paid", "visits"], split={"visits": "multiway"}, min_leaf=20
+    )
+    assert_same(ranking(path, *flags.split()), expected)
+
+
+def test_the_table_the_summary_and_explain(tmp_path):
+    path = saved(tmp_path, "age,y\n1,a\n2,a\n3,b\n4,b\n5,\n")
+    out, err = run("rank", path, "--target", "y")
+    assert err == "Read 5 rows, left out 1; y has 2 classes: a (2), b (2)\n"
+    assert "█" in out
+    assert "age <= 2.5" in out
+    assert "a 100.0%" in run("explain", path, "--target", "y", "--feature", "age")[0]
+    out, _ = run("explain", path, "--target", "y", "--feature", "age", "--format", "csv")
+    assert pl.read_csv(out.encode())["branch"].to_list() == ["age <= 2.5", "age > 2.5"]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "read"),
+    [
+        ("csv", pl.read_csv),
+        ("parquet", pl.read_parquet),
+        ("json", pl.read_json),
+        ("arrow", pl.read_ipc),
+    ],
+)
+def test_output_files(suffix, read, tmp_path):
+    run(
+        "rank", saved(tmp_path, text()), "--target", "churn", "--output", tmp_path / f"out.{suffix}"
+    )
+    assert_same(read(tmp_path / f"out.{suffix}"), EXPECTED)
+    assert sorted(os.listdir(tmp_path)) == [f"out.{suffix}", "table.csv"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        ("table.csv --target chrun", 2, "did you mean 'churn'"),
+        ("table.csv --target churn --split best", 2, "--split takes"),
+        ("table.csv --target churn --output out.docx", 2, "must end in"),
+        ("table.csv --target churn --output ./table.csv", 2, "is an input"),
+        ("table.csv", 2, "--target"),
+        ("absent.csv --target churn", 1, "no table at 'absent.csv'"),
+        ("table.csv --target paid", 1, "--criterion variance"),
+        ("table.csv --target churn --input-format parquet", 1, "cannot read 'table.csv'"),
+        ("table.csv --target churn --input-format xlsx", 1, "cannot read 'table.csv'"),
+    ],
+)
+def test_mistakes(arguments, code, message, tmp_path):
+    path = saved(tmp_path, text())
+    assert message in run("rank", *arguments.split(), code=code, cwd=tmp_path)[1]
+    assert path.read_text("utf-8") == text()
+
+
+def test_names_stay_text(tmp_path):
+    names = [
+        "=1+1",
+        "[bold]x[/bold]",
+        "\x1b[2Jclear",
+        "</script><script>alert(1)</script>",
+        "'; drop",
+    ]
+    path = saved(tmp_path, text(pl.DataFrame({name: [1, 2] for name in [*names, "y"]})))
+    out, _ = run(
+        "rank", path, "-t", "y", "-o", tmp_path / "out.csv", "--plot", tmp_path / "out.html"
+    )
+    assert "[bold]x[/bold]" in out
+    assert "\x1b" not in out
+    assert pl.read_csv(tmp_path / "out.csv").select("feature", "rule").row(0) == (
+        "'=1+1",
+        "'=1+1 <= 1.5",
+    )
+    page = (tmp_path / "out.html").read_text("utf-8")
+    assert "<script>alert" not in page
+    assert "alert(1)" in page
+    assert "<script src" not in page
+    assert ranking(path, target="y")["feature"].to_list() == names
+
+
+@pytest.mark.parametrize(("suffix", "start"), [("png", b"\x89PNG"), ("svg", b"<svg")])
+def test_pictures(suffix, start, tmp_path):
+    run(
+        "rank",
+        saved(tmp_path, text()),
+        "-t",
+        "churn",
+        "--by",
+        "country",
+        "--plot",
+        tmp_path / f"a.{suffix}",
+    )
+    assert (tmp_path / f"a.{suffix}").read_bytes().startswith(start)
+
+
+def test_a_closed_pipe_is_quiet(tmp_path):
+    arguments = ["rank", saved(tmp_path, text()), "--target", "churn", "--format", "csv"]
+    with subprocess.Popen(
+        [*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        process.stdout.close()
+        assert process.stderr.read().decode().count("\n") == 1
+
+
+def test_help_loads_no_reader():
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "rank", "--help"]
+    process = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--categorical" in process.stdout
+    assert not any(
+        f" {name}\n" in process.stderr for name in ("numba", "numpy", "duckdb", "pyarrow")
+    )
