@@ -57,9 +57,14 @@ def _bars(rows: pl.DataFrame) -> alt.Chart:
         )
     )
     colours = alt.Scale(domain=list(_PARTS), range=list(_PARTS.values()))
+    # An id's gain, all of it chance, would squeeze the real bars against the axis.
+    room = 1.5 * max(rows["adjusted_gain"], default=0)
+    title, scale = "gain", alt.Scale()
+    if 0 < room < max(rows["gain"]):
+        title, scale = "gain (longer bars are cut off)", alt.Scale(domain=[0, room], clamp=True)
     chart = alt.Chart(alt.InlineData(parts.to_dicts()), width=420, height=alt.Step(18))
     return chart.mark_bar().encode(  # type: ignore[no-any-return]
-        alt.X("start:Q", title="gain", axis=alt.Axis(orient="top", tickCount=6)),
+        alt.X("start:Q", title=title, scale=scale, axis=alt.Axis(orient="top", tickCount=6)),
         alt.X2("end:Q"),
         _feature_axis(),
         alt.Color("part:N", scale=colours, legend=alt.Legend(title=None, orient="top")),

@@ -95,8 +95,9 @@ def choose(name: str, cells: pl.Series, settings: Settings) -> list[Reading]:
     reading, strays = nearest
     share = known.is_in(strays.implode()).sum() / len(known)
     if share <= 0.1 or (share <= 0.5 and len(strays) <= 3):
+        listed = ", ".join(map(repr, strays[:3]))
         raise ValueError(
-            f"the column {name!r} holds {reading.kind}, but also {', '.join(map(repr, strays[:3]))}; "
+            f"the column {name!r} holds {reading.kind}, but also {listed}; "
             f"pass --missing {strays[0]!r} if that means missing, or --categorical {name!r} "
             "if the column holds labels"
         )
