@@ -108,7 +108,7 @@ class Files:
     def check(self, job: Job) -> None:
         """Each worker sees some of the rows, so a column may not be made from several."""
         for name, column in job.named_columns():
-            if not column.meta.is_row_separable(schema=self.schema):
+            if not _is_row_by_row(column, self.schema):
                 raise ValueError(
                     f"the expression {name!r} depends on other rows, which a worker does not see; "
                     "write it to the files first"
@@ -161,6 +161,15 @@ class Files:
                 for fork in forks
             ]
         return merged
+
+
+def _is_row_by_row(column: pl.Expr, schema: pl.Schema) -> bool:
+    try:
+        return (
+            column.meta.is_column_selection(allow_aliasing=True) or column.meta.is_row_separable()
+        )
+    except pl.exceptions.PolarsError:
+        return column.meta.is_row_separable(schema=schema)  # a selector or a Python function inside
 
 
 def _list_files(
