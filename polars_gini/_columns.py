@@ -63,12 +63,11 @@ def without_nan(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         return without_nan(column.ext.storage(), _instance(dtype.ext_storage()))
     if dtype.is_float():
         return column.fill_nan(None)
-    if isinstance(dtype, pl.Struct) and dtype.fields:
-        fields = [
-            without_nan(column.struct[index], _instance(field.dtype))
-            for index, field in enumerate(dtype.fields)
-        ]
-        return pl.when(column.is_not_null()).then(pl.struct(fields))
+    if isinstance(dtype, pl.Struct):
+        fields = [(column.struct[index], field) for index, field in enumerate(dtype.fields)]
+        cleaned = [without_nan(values, _instance(field.dtype)) for values, field in fields]
+        if any(new is not old for new, (old, _) in zip(cleaned, fields, strict=True)):
+            return column.struct.with_fields(cleaned)
     return column
 
 

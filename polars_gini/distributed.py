@@ -7,7 +7,7 @@ the search are those of a single machine.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from operator import getitem
 from os import PathLike, fspath
@@ -108,9 +108,9 @@ class Files:
     def check(self, job: Job) -> None:
         """Each worker sees some of the rows, so a column may not be made from several."""
         for name, column in job.named_columns():
-            if not _is_row_by_row(column, self.schema):
+            if not _is_row_by_row(column):
                 raise ValueError(
-                    f"the expression {name!r} depends on other rows, which a worker does not see; "
+                    f"the expression {name!r} may depend on other rows, which a worker does not see; "
                     "write it to the files first"
                 )
 
@@ -163,13 +163,12 @@ class Files:
         return merged
 
 
-def _is_row_by_row(column: pl.Expr, schema: pl.Schema) -> bool:
-    try:
-        return (
-            column.meta.is_column_selection(allow_aliasing=True) or column.meta.is_row_separable()
-        )
-    except pl.exceptions.PolarsError:
-        return column.meta.is_row_separable(schema=schema)  # a selector or a Python function inside
+def _is_row_by_row(column: pl.Expr) -> bool:
+    if column.meta.is_column_selection(allow_aliasing=True):
+        return True
+    with suppress(pl.exceptions.PolarsError):  # it holds a selector or a Python function
+        return column.meta.is_row_separable()
+    return False
 
 
 def _list_files(

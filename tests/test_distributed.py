@@ -4,7 +4,7 @@ import os
 
 import polars as pl
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, WorkerPlugin
 from tables import assert_same, mixed_table
 from test_command import ranking as command_ranking
 from test_large import DAMAGE, OPTIONS
@@ -111,24 +111,28 @@ def test_refusals(client, tmp_path):
     paths = write(tmp_path, [TABLE.clear()])
     with pytest.raises(ValueError, match="no usable rows"):
         rank_files(paths, "y", client=client)
-    with pytest.raises(ValueError, match="'spend' depends on other rows"):
+    with pytest.raises(ValueError, match="'spend' may depend on other rows"):
         rank_files(paths, "y", client=client, features=pl.col("spend").rank())
 
 
 def test_a_worker_killed_mid_job(client, tmp_path):
     marker = tmp_path / "killed"
 
-    def die_once(values):
-        if values.max() == TABLE["spend"].max() and not marker.exists():
-            marker.touch()
-            os._exit(1)
-        return values
+    class DieHoldingResults(WorkerPlugin):
+        counted = 0
 
-    paths = write(tmp_path, TABLE.sort("spend").iter_slices(500))
-    spend = pl.col("spend").map_batches(die_once, pl.Float64, is_elementwise=True)
-    ranking = rank_files(paths, "y", client=client, features=[spend, "id", "plan"])
+        def transition(self, key, start, finish, **_):
+            self.counted += "count" in key and finish == "memory"
+            if self.counted == 3 and not marker.exists():
+                marker.touch()
+                os._exit(1)
+
+    client.register_plugin(DieHoldingResults(), "die")
+    ranking = rank_files(write(tmp_path, TABLE.iter_slices(500)), "y", client=client)
     assert marker.exists()
-    assert_same(ranking, pg.rank_features(TABLE, "y", features=["spend", "id", "plan"]))
+    assert_same(ranking, pg.rank_features(TABLE, "y"))
+    client.wait_for_workers(2)
+    client.unregister_worker_plugin("die")
 
 
 def test_the_command_on_a_cluster(client, tmp_path):
