@@ -33,15 +33,18 @@ def split_for(name: str, dtype: pl.DataType, split: Split) -> Split:
     """The split that a column gets, with "auto" settled by its dtype."""
     check_split(split)
     check_groupable(name, dtype)
-    is_quantity = dtype.is_numeric() or dtype.is_temporal()
     if split == "auto":
-        return "threshold" if is_quantity else "multiway"
-    if split in ORDERED_SPLITS and not (is_quantity or dtype in (pl.Enum, pl.Boolean)):
+        return "threshold" if dtype.is_numeric() or dtype.is_temporal() else "multiway"
+    if split in ORDERED_SPLITS and not is_ordered(dtype):
         raise TypeError(
             f"split={split!r} needs ordered values, but {name!r} is {dtype}; cast it to a number "
             "or an Enum, or give it split='multiway' or 'subset'"
         )
     return split
+
+
+def is_ordered(dtype: pl.DataType) -> bool:
+    return dtype.is_numeric() or dtype.is_temporal() or dtype in (pl.Enum, pl.Boolean)
 
 
 def check_groupable(name: str, dtype: pl.DataType) -> None:
@@ -55,6 +58,10 @@ def check_groupable(name: str, dtype: pl.DataType) -> None:
 def check_numeric(name: str, dtype: pl.DataType, role: str) -> None:
     if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
         raise TypeError(f"{role} must be numbers, but {name!r} is {dtype}; cast it to a number")
+
+
+def check_numeric_target(name: str, dtype: pl.DataType) -> None:
+    check_numeric(name, dtype, "a target for the variance criterion")
 
 
 def without_nan(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
@@ -120,9 +127,11 @@ def from_level(level: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 
 def as_text(values: pl.Series) -> pl.Series:
     """Values of any dtype as people would write them."""
-    if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Duration):
-        words = [None if value is None else str(value) for value in values]
-        return pl.Series(values.name, words, pl.String)
+    values = values.alias("")  # Polars' own methods read a name like `^a.*$` as a pattern
+    if values.dtype in (pl.Time, pl.Duration):
+        return values.dt.to_string("%T%.f" if values.dtype == pl.Time else "polars")
+    if values.dtype.is_nested() or values.dtype == pl.Binary:
+        return pl.Series([None if v is None else str(v) for v in values.to_list()], dtype=pl.String)
     return values.cast(pl.String)
 
 
@@ -130,9 +139,9 @@ def as_text(values: pl.Series) -> pl.Series:
 
 
 def bad_weights(weights: Values, name: str) -> tuple[Values, str]:
-    is_bad = (weights.is_finite() & (weights >= 0)).fill_null(False).not_()
+    is_bad = weights.is_between(0, 1e290).fill_null(False).not_()
     return is_bad, (
-        f"the weights {name!r} hold a negative, missing or infinite value; "
+        f"the weights {name!r} hold a negative, missing or infinite value (or one past 1e290); "
         "fill or filter those rows (a weight of 0 leaves a row out)"
     )
 

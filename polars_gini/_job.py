@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -114,8 +115,11 @@ def plan_job(
             f"rename it, as in by=pl.col({name!r}).alias('segment')"
         )
 
-    roles = [outcome, *keys, *filter(None, [weight])]
-    taken = {name for role in roles for name in _sources(schema, role)}
+    # What the target is made from would predict it. A key or a weight takes only its own column.
+    taken = set(_sources(schema, outcome))
+    for role in [*keys, *filter(None, [weight])]:
+        is_plain = role.expr.meta.is_column_selection(allow_aliasing=True)
+        taken.update(name for name in _sources(schema, role) if is_plain or name == role.name)
     if features is None:
         features = [name for name in schema if name not in taken]
     candidates = _select(schema, features, "features", spare=taken)
@@ -126,7 +130,7 @@ def plan_job(
         )
 
     names = dict.fromkeys(candidate.name for candidate in candidates)
-    splits = split if isinstance(split, Mapping) else dict.fromkeys(names, split)
+    splits = split if isinstance(split, Mapping) else _where_it_suits(split, candidates)
     for name in splits.keys() - names.keys():
         raise pl.exceptions.ColumnNotFoundError(unknown_column(name, "split", names))
     planned = tuple(
@@ -140,13 +144,19 @@ def plan_job(
     return Job(planned, outcome, tuple(keys), weight, options, tuple(selection))
 
 
+def _where_it_suits(split: Split, candidates: list[Selected]) -> dict[str, Split]:
+    """A split for all columns. One that needs an order passes over those that have none."""
+    suited = [c for c in candidates if split not in ORDERED_SPLITS or _columns.is_ordered(c.dtype)]
+    return {candidate.name: split for candidate in suited or candidates}
+
+
 def _shared_columns(
     target: Selected, keys: list[Selected], weights: Selected | None, options: Options
 ) -> list[pl.Expr]:
     columns = []
     outcome = without_nan(target.expr, target.dtype)
     if not options.has_classes:
-        _columns.check_numeric(target.name, target.dtype, "a target for the variance criterion")
+        _columns.check_numeric_target(target.name, target.dtype)
         outcome = outcome.cast(pl.Float64)
     if weights:
         _columns.check_numeric(weights.name, weights.dtype, "weights")
@@ -189,7 +199,12 @@ def _expand(schema: pl.Schema, column: Column, role: str, spare: set[str]) -> li
     else:
         parts = [pl.struct(expr).struct[index] for index in range(len(outputs))]
     expanded = map(Selected, outputs.names(), outputs.dtypes(), parts)
-    return [selected for selected in expanded if selected.name not in spare]
+    # Outputs may be renamed, so see which of them remain without the spare columns.
+    needed = set(expr.meta.root_names())
+    rest = {name: dtype for name, dtype in schema.items() if name not in spare or name in needed}
+    with suppress(pl.exceptions.ColumnNotFoundError):  # it names a spare column outright
+        outputs = pl.LazyFrame(schema=rest).select(expr).collect_schema()
+    return [s for s in expanded if s.name in outputs and s.name not in spare]
 
 
 def _select_one(schema: pl.Schema, column: Column, role: str) -> Selected:

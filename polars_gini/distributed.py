@@ -110,7 +110,7 @@ class Files:
         for name, column in job.named_columns():
             if not _is_row_by_row(column):
                 raise ValueError(
-                    f"the expression {name!r} may depend on other rows, which a worker does not see; "
+                    f"the expression {name!r} may depend on other rows, which a worker lacks; "
                     "write it to the files first"
                 )
 

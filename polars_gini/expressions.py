@@ -209,6 +209,8 @@ def _split_score(
     check_split(split)
 
     def build(values: Selected, outcome: Selected, weight: Selected | None) -> pl.Expr:
+        if not options.has_classes:
+            _columns.check_numeric_target(outcome.name, outcome.dtype)
         kind = _columns.split_for(values.name, values.dtype, split)
         if kind == "multiway" and options.backend != "numba" and result != "split":
             return inline.multiway(values, outcome, weight, options, result)
@@ -225,7 +227,10 @@ def _by_dtype(build: Callable[..., pl.Expr], weights: Column | None, **columns: 
     given = columns | ({} if weights is None else {"weights": weights})
 
     def plan(inputs: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
-        selected = [Selected(expr.meta.output_name(), dtype, expr) for expr, dtype in inputs]
+        selected = [
+            Selected(expr.meta.output_name(raise_if_undetermined=False) or "", dtype, expr)
+            for expr, dtype in inputs
+        ]
         for column in selected:
             _columns.check_groupable(column.name, column.dtype)
         return build(*selected, *[None] * (weights is None)).alias(selected[0].name)

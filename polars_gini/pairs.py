@@ -12,6 +12,7 @@ from polars_gini import _tables
 from polars_gini._cells import Cells
 from polars_gini._columns import ORDERED_SPLITS, Column, to_level
 from polars_gini._counting.sources import Frame, Source, View, as_source, opened
+from polars_gini._counting.tally import source_changed
 from polars_gini._job import Columns, Feature, Job, Splits, plan_job
 from polars_gini._measure import measure, score
 from polars_gini._options import Backend, CriterionName, Options
@@ -121,11 +122,14 @@ def _rank(source: Source, job: Job) -> pl.DataFrame:
     ]
     numbers = [feature for feature in job.features if feature.split in ORDERED_SPLITS]
     with opened(source, job, rereads=bool(numbers) or job.may_reread) as (source, view):
+        expected: Cells = []
         if numbers:
-            view = _binned(source, view, job, numbers)
+            view, expected = _binned(source, view, job, numbers)
         counted = replace(job, features=(*singles, *joint))
         units = _tables.with_chance(score(measure(source, view, counted).summaries, job), job)
 
+    if expected:
+        _check_same_rows(score(expected, job).units, units, numbers)
     units = units.with_columns(adjusted_gain=_tables.adjusted(pl.col("gain"), pl.col("chance")))
     members = pl.DataFrame(
         [
@@ -155,12 +159,12 @@ def _rank(source: Source, job: Job) -> pl.DataFrame:
     )
 
 
-def _binned(source: Source, view: View, job: Job, numbers: list[Feature]) -> View:
-    """A view in which each number is replaced by its bin within its group."""
+def _binned(source: Source, view: View, job: Job, numbers: list[Feature]) -> tuple[View, Cells]:
+    """A view in which each number is replaced by its bin within its group, and their summaries."""
     binned = tuple(f._replace(number=i, split="bins") for i, f in enumerate(numbers))
-    branches = measure(source, view, replace(job, features=binned)).branches
+    summaries, branches, _ = measure(source, view, replace(job, features=binned))
     if not branches:
-        return view
+        return view, []
     groups = pl.concat([cells["group"] for cells in branches]).unique()
     edges = _edges(branches, groups)
 
@@ -183,7 +187,15 @@ def _binned(source: Source, view: View, job: Job, numbers: list[Feature]) -> Vie
             bins[feature.columns[0]] = pl.when(level.is_not_null()).then(passed)
         return rows.with_columns(own=own).with_columns(**bins).drop("own")
 
-    return with_bins
+    return with_bins, summaries
+
+
+def _check_same_rows(before: pl.DataFrame, after: pl.DataFrame, numbers: list[Feature]) -> None:
+    """The pass that made the bins and the pass that counted them must agree on their gains."""
+    after = after.filter(pl.col("feature").is_in([feature.number for feature in numbers]))
+    is_same = before["rows"].equals(after["rows"])
+    if not is_same or (abs(before["gain"] - after["gain"]) > 1e-9 * before["impurity"]).any():
+        raise source_changed()
 
 
 def _edges(branches: Cells, groups: pl.Series) -> dict[int, list[pl.Series]]:

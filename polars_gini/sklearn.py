@@ -13,6 +13,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from polars_gini._counting.sources import from_pandas
 from polars_gini._job import Splits
 from polars_gini._options import Backend, CriterionName, Nulls, check_whole
 from polars_gini.ranking import rank_features
@@ -39,10 +40,7 @@ def gini_scores(
     check_consistent_length(X, y, sample_weight)
     table = _as_table(X)
     names = table.columns
-    # Longer than any column's name, so neither can clash with one.
-    target, weights = (
-        role.ljust(max(map(len, names), default=0) + 1) for role in ("y", "sample_weight")
-    )
+    target, weights = (_unused(role, names) for role in ("y", "sample_weight"))
     table = table.with_columns(_as_column(y).alias(target))
     if sample_weight is not None:
         table = table.with_columns(_as_column(sample_weight).alias(weights))
@@ -143,26 +141,35 @@ class GiniSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+def _unused(name: str, names: list[str]) -> str:
+    return _unused(f"{name}_", names) if name in names else name
+
+
 def _is_frame(X: Any) -> bool:
     return isinstance(X, pl.DataFrame) or hasattr(X, "iloc")
 
 
 def _as_table(X: Any) -> pl.DataFrame:
+    if isinstance(X, pl.LazyFrame):
+        raise TypeError("`X` is a LazyFrame; collect it first, or use `rank_features`")
     if isinstance(X, pl.DataFrame):
         return X
     if _is_frame(X) and X.ndim == 2:
-        return pl.from_pandas(X)
-    array = check_array(X, dtype=None, ensure_all_finite=False)
+        return from_pandas(X)
+    # NumPy would turn a list of mixed rows into text.
+    array = check_array(X, dtype=object if isinstance(X, list) else None, ensure_all_finite=False)
     return pl.DataFrame({f"x{i}": _as_column(column) for i, column in enumerate(array.T)})
 
 
 def _as_column(values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values
-    if _is_frame(values) and values.ndim == 1:
+    if _is_frame(values) and len(values.shape) == 1 and values.dtype != object:
         return pl.Series(values)
-    array = np.asarray(values)
+    array = np.asarray(values, dtype=object if isinstance(values, list) else None)
     array = array if array.ndim == 1 else column_or_1d(array, warn=True)
     if array.dtype != object:
         return pl.Series(array)
-    return pl.Series([None if value != value else value for value in array], strict=False)
+    # NaN is unequal to itself, and pandas' NA is neither equal nor unequal.
+    known = [value if str(value == value) == "True" else None for value in array]
+    return pl.Series(known, strict=False)

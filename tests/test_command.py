@@ -74,6 +74,11 @@ SPELLINGS = {
     "empty rows": "\n" + text().replace("yes\n", "yes\n\n,,,,\n  \n", 2) + "\n\n",
     "a title": "Churn report\n\nExported by finance, January\n" + text(),
     "a title from a spreadsheet": "Churn report,,,,\n,,,,\n" + text(),
+    "a separator after each row but the header": text()
+    .replace("\n", ",\n")
+    .replace(",\n", "\n", 1),
+    "a note that names the target": "Target:,churn,,,\n" + text(),
+    "a repeated header": text(TABLE[:30]) + text(TABLE[30:]),
     "a separator after each row": text().replace("\n", ",\n"),
     "day first": text(day=lambda day: f"{day:%d.%m.%Y}", missing="NA"),
     "month first": text(day=lambda day: f"{day.month}/{day.day}/{day:%y}", missing="N/A"),
@@ -98,6 +103,7 @@ def write_workbook(path):
 WRITERS = {
     "table.parquet": TABLE.write_parquet,
     "table.arrow": TABLE.write_ipc,
+    "table.arrows": TABLE.write_ipc_stream,
     "table.ndjson": TABLE.write_ndjson,
     "table.tsv.gz": lambda path: path.write_bytes(gzip.compress(text(separator="\t").encode())),
     "it's [a] table.xlsx": write_workbook,
@@ -158,6 +164,8 @@ AMBIGUOUS = {
     "duplicate header": ("n,n,y\n1,2,a\n3,4,b\n", ["duplicate header 'n'"], "--duplicates number"),
     "short row": ("n,m,y\n1,2,a\n3,b\n5,6,b\n7,8,a\n", ["line 3", "ragged"], "--ragged skip"),
     "long row": ("n,y\n1,a\n2,b\n3,4,b\n7,a\n", ["line 4", "ragged"], "--ragged skip"),
+    "stray quote": ('n,y\n1,a\n2,"b\n3,a\n4,b\n', ["line 3", "quote mark"], "--no-quotes"),
+    "short year": ("d,y\n23-01-15,a\n24-02-20,b\n", ["'d'", "short year"], "--date-order year"),
     "cp1252": ("n,y\n1,é\n2,b\n".encode("cp1252"), ["not UTF-8"], "--encoding cp1252"),
     "UTF-16": ("n,y\n1,é\n2,b\n".encode("utf-16"), ["not UTF-8"], "--encoding utf-16"),
 }
@@ -205,7 +213,7 @@ def test_the_table_the_summary_and_explain(tmp_path):
     out, err = run("rank", path, "--target", "y")
     assert err == "Read 5 rows, left out 1; y has 2 classes: a (2), b (2)\n"
     assert "█" in out
-    assert "age <= 2.5" in out
+    assert "<= 2.5" in out
     assert "a 100.0%" in run("explain", path, "--target", "y", "--feature", "age")[0]
     out, _ = run("explain", path, "--target", "y", "--feature", "age", "--format", "csv")
     assert pl.read_csv(out.encode())["branch"].to_list() == ["age <= 2.5", "age > 2.5"]
@@ -251,6 +259,7 @@ def test_mistakes(arguments, code, message, tmp_path):
 def test_names_stay_text(tmp_path):
     names = [
         "=1+1",
+        "^x.*$",
         "[bold]x[/bold]",
         "\x1b[2Jclear",
         "</script><script>alert(1)</script>",
@@ -303,4 +312,75 @@ def test_help_loads_no_reader():
     assert "--categorical" in process.stdout
     assert not any(
         f" {name}\n" in process.stderr for name in ("numba", "numpy", "duckdb", "pyarrow")
+    )
+
+
+def test_more_spellings_of_dates_and_numbers(tmp_path):
+    moments = [dt.datetime(1965, 1, 15, 1, 5, 7), dt.datetime(1985, 11, 20, 13, 6, 8)]
+    patterns = [
+        "%Y-%m-%dT%H:%MZ",
+        "%Y%m%dT%H%M%S",
+        "%a, %d %b %Y %T GMT",
+        "%a %b %d %T %Y",
+        "%F %T,123",
+        "%d/%b/%Y:%T",
+    ]
+    patterns += [
+        "%B %d, %Y at %I:%M %p",
+        "%d%b%y",
+        "%d.%m.%Y.",
+        "%m/%d/%y",
+        "%Y年%m月%d日",
+        "%Y-%m",
+        "%b %Y",
+        "%m/%Y",
+        "%T",
+    ]
+    columns = {pattern: [moment.strftime(pattern) for moment in moments] for pattern in patterns}
+    numbers = [
+        ["USD 1.50", "USD 2"],
+        ["R$ 1,50", "R$ 2"],
+        ["1.50-", "2"],
+        ["(3)", "\u20132"],
+        ["900", "1\u2009100"],
+        ["5%", "12%"],
+    ]
+    columns |= {cells[0]: cells for cells in numbers}
+    result = ranking(saved(tmp_path, text(pl.DataFrame(columns | {"y": ["a", "b"]}))), target="y")
+    assert dict(result.select("feature", "split").rows()) == dict.fromkeys(columns, "threshold")
+    assert all(
+        "1965-01-" in rule
+        for name, rule in result.select("feature", "rule").rows()
+        if name in patterns[:-1]
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "summary"),
+    [
+        ("x,y\n'90s,a\nrock,b\nkids',b\n", "3 rows, left out 0; y has 2 classes"),
+        ('x,y\n"two\nlines",a\nrock,b\n', "2 rows, left out 0; y has 2 classes"),
+        ('x, y\n1, "a"\n2, a\n3, "b"\n', "3 rows, left out 0; y has 2 classes"),
+        ("x,y\n1,01\n2,1\n3,001\n", "3 rows, left out 0; y has 3 classes"),
+        ('"x"\t"y"\n"1"\t5\t"a"\n"2"\t6\t"b"\n', "2 rows, left out 0; y has 2 classes: a"),
+    ],
+)
+def test_no_row_or_class_is_lost(content, summary, tmp_path):
+    assert summary in run("rank", saved(tmp_path, content), "-t", "y")[1]
+
+
+def test_missing_applies_to_typed_cells(tmp_path):
+    pl.DataFrame({"x": [-999, 1, 2, 3], "y": list("aabb")}).write_parquet(
+        tmp_path / "table.parquet"
+    )
+    assert (
+        ranking(tmp_path / "table.parquet", "--missing=-999", target="y")["null_share"][0] == 0.25
+    )
+
+
+def test_a_column_of_mostly_numbers_gets_a_note(tmp_path):
+    cells = [*map(str, range(40)), *(f"A/{n}" for n in range(12))]
+    path = saved(tmp_path, text(pl.DataFrame({"ticket": cells, "y": ["a", "b"] * 26})))
+    assert (
+        "'ticket' is read as labels, though 77% of it is numbers" in run("rank", path, "-t", "y")[1]
     )

@@ -104,7 +104,7 @@ def test_an_object_column_is_not_skipped():
         (TABLE, {"weights": "weather"}, "weights must be numbers, but 'weather' is String"),
         (TABLE, {"target": cs.numeric()}, "`target` must be one column"),
         (TABLE, {"target": 3}, "`target` takes a column name"),
-        (TABLE, {"split": "bins"}, "needs ordered values, but 'weather' is String"),
+        (TABLE, {"split": {"weather": "bins"}}, "needs ordered values, but 'weather' is String"),
         (TABLE, {"target": "weather", "criterion": "variance"}, "must be numbers, but 'weather'"),
         (TABLE.with_columns(y=INF), {"criterion": "variance"}, "'y' holds an infinite value"),
         ("table.parquet", {}, "`frame` must be.*scan_parquet"),

@@ -106,7 +106,7 @@ def test_a_one_shot_stream_is_spooled_only_if_it_is_read_again(features, monkeyp
         lambda table: table.clear(),
         lambda table: pl.concat([table, table]),
         lambda table: table.with_columns(pl.col("spend").reverse()),
-        lambda table: table.with_columns(pl.col("spend") * (1 + 1e-15)),
+        lambda table: table.with_columns(pl.col("spend") * 1.01),
         lambda table: table.with_columns(pl.col("y") + 1),
         lambda table: table.with_columns(pl.col("w") * 2),
     ],
@@ -118,6 +118,22 @@ def test_a_source_that_changes_between_passes_gets_no_answer(change):
     )
     with pytest.raises(RuntimeError, match="different rows on a later pass"):
         ranking.collect()
+
+
+def test_floats_that_differ_only_by_rounding_are_ranked():
+    """Sums, and all that is made from them, come out with other last bits on each run."""
+    versions = [TABLE.with_columns(pl.col("spend") * (1 + n * 1e-15)) for n in range(3)]
+    reads = []
+    ranking = pg.rank_features(source(versions, reads), "y", features="spend").collect()
+    assert len(reads) == 3
+    assert_same(ranking, pg.rank_features(versions[2], "y", features="spend"))
+
+
+def test_pairs_notice_a_changed_source(backend):
+    versions = [TABLE, TABLE.with_columns(pl.col("spend").reverse())]
+    pairs = pg.rank_pairs(source(versions, []), "y", features=["spend", "plan"], backend=backend)
+    with pytest.raises(RuntimeError, match="different rows on a later pass"):
+        pairs.collect()
 
 
 def truncate(path):

@@ -166,6 +166,7 @@ def test_features_as_selectors_and_expressions():
     def names(features):
         return set(pg.rank_features(TABLE, "y", features=features, weights="w")["feature"])
 
+    assert names(cs.integer().abs().name.suffix("!")) == {"visits!"}
     assert names(cs.numeric()) == {"spend", "noise", "visits"}
     assert names(["plan", cs.float() * 2, pl.col("joined").dt.year().alias("year")]) == {
         "plan",
@@ -214,7 +215,8 @@ def test_any_column_name_works(name, backend):
         ([2**60 + 1, 2**60 + 3], f"x <= {2**60 + 1}"),
         ([Decimal("-1.25"), Decimal("2.00")], "x <= 0.375"),
         ([dt.date(2024, 2, 29), dt.date(2025, 1, 1)], "x <= 2024-02-29"),
-        ([dt.timedelta(hours=1), dt.timedelta(days=1)], "x <= 1:00:00"),
+        ([dt.timedelta(hours=1), dt.timedelta(days=1)], "x <= 1h"),
+        ([dt.time(1, 0, 0, 5), dt.time(1, 0, 0, 9)], "x <= 01:00:00.000005"),
         ([1, None], "x is not missing"),
         ([1, 1], None),
     ],
@@ -313,3 +315,31 @@ def test_expressions_beside_a_long_column(weights, backend):
         "y", gains, pg.gini_impurity("y", weights=weights).alias("impurity")
     )
     assert result.drop("y").unique().collect().rows() == [pytest.approx((0.5, 0.5, 0.5))]
+
+
+def test_a_role_takes_only_its_own_column():
+    table = TABLE.select("plan", "spend", "visits", "w", "y")
+    roles = {"weights": 1 / pl.len().over("plan"), "by": (pl.col("visits") > 2).alias("often")}
+    assert set(pg.rank_features(table, "y", **roles)["feature"]) == {"plan", "spend", "visits", "w"}
+    roles = {"weights": pl.col("w") * 2, "by": pl.col("plan").alias("kind")}
+    assert set(pg.rank_features(table, pl.col("y") + pl.col("visits"), **roles)["feature"]) == {
+        "spend"
+    }
+
+
+def test_bins_for_all_columns_pass_over_labels():
+    ranking = pg.rank_features(TABLE, "y", features=["spend", "plan"], split="bins")
+    assert dict(ranking.select("feature", "split").rows()) == {"spend": "bins", "plan": "multiway"}
+
+
+def test_a_pandas_column_that_arrow_cannot_hold_matters_only_if_used():
+    frame = TABLE.select("plan", "y")[:4].to_pandas().assign(mixed=[1, "a", 2.5, ()])
+    assert pg.rank_features(frame, "y", features="plan").height == 1
+    with pytest.raises(TypeError, match="'mixed' has dtype Object"):
+        pg.rank_features(frame, "y")
+
+
+def test_inside_a_list_and_with_lists_as_labels():
+    table = pl.DataFrame({"x": [[1, 1, 2, 2], [3]], "y": [0, 1]})
+    assert table["x"].list.agg(pg.gini_impurity(pl.element())).to_list() == [0.5, 0]
+    assert pg.branch_table(table, "x", "y")["branch"].to_list() == ["[1, 1, 2, 2]", "[3]"]

@@ -62,3 +62,14 @@ def test_arrays():
     ]
     objects = X.select("region", "plan", "spend").to_numpy()
     assert GiniSelector(k=2).fit(objects, Y).get_support().tolist() == [False, True, True]
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
+def test_lists_of_mixed_values(missing):
+    rows, labels = (
+        [["a", 1], ["a", 2], [missing, 3], ["b", 4], ["b", 5]],
+        ["p", missing, "p", "q", "q"],
+    )
+    table = pl.DataFrame({"a": ["a", None, "b", "b"], "b": [1, 3, 4, 5]})
+    expected = gini_scores(table, pl.DataFrame({"y": list("ppqq")}).to_series())[0]
+    np.testing.assert_allclose(GiniSelector(1).fit(rows, labels).scores_, expected)

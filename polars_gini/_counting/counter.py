@@ -15,8 +15,8 @@ from polars_gini._cells import Cells
 from polars_gini._columns import ORDERED_SPLITS
 from polars_gini._counting import plans
 from polars_gini._counting.pile import Summarise
-from polars_gini._counting.sources import Count, Source, View
-from polars_gini._counting.tally import NarrowingUnfit, Tally
+from polars_gini._counting.sources import Count, Local, Source, View, spooled
+from polars_gini._counting.tally import NarrowingUnfit, RoundingDiffers, Tally, source_changed
 from polars_gini._job import Feature, Job
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # Rough costs in nanoseconds: loading the kernels, and what Polars takes beyond them for a value.
 LOADING_COST, LABEL_COST, ORDERED_COST = 400_000_000, 8, 400
-MOST_NARROWED_CLASSES = 1024
+MOST_NARROWED_CLASSES = 256  # with more, bounding takes longer than sorting
 
 _forgone = 0  # what this process would have saved so far with the kernels
 
@@ -53,6 +53,11 @@ def count(source: Source, view: View, request: Request, summarise: Summarise) ->
         read_again = partial(_read_again, source, view, counter)
         cells = narrow(counter.first, tally.search, job, read_again, request.few_levels)
         return Tally(tally.loose, tally.bound + _cells.stack(cells))
+    except RoundingDiffers:
+        if not isinstance(source, Local):
+            raise source_changed() from None
+        with spooled(source, view) as (copy, whole):
+            return count(copy, whole, request, summarise)
     except NarrowingUnfit as refusal:
         unfit = request.unfit.union(feature.number for feature in refusal.args or job.features)
     return count(source, view, replace(request, unfit=unfit), summarise)

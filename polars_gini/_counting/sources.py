@@ -89,7 +89,7 @@ def as_source(frame: Frame) -> Source:
         return Local(frame.lazy(), is_in_memory=True)
     kinds = {f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(frame).__mro__}
     if "pandas.DataFrame" in kinds:
-        return as_source(pl.from_pandas(frame))  # its Arrow stream would add the index as a column
+        return as_source(from_pandas(frame))
     if kinds & {"pyarrow.Table", "pyarrow.RecordBatch"}:
         return as_source(pl.from_arrow(frame, rechunk=False))
     if "pyarrow.Dataset" in kinds:
@@ -102,15 +102,33 @@ def as_source(frame: Frame) -> Source:
     )
 
 
+def from_pandas(frame: Any) -> pl.DataFrame:
+    """Without the index. A column that Arrow cannot hold is an Object column, refused if used."""
+    columns = []
+    for name, values in frame.items():
+        try:
+            columns.append(pl.Series(str(name), values))
+        except (TypeError, ValueError, OverflowError, NotImplementedError):
+            columns.append(pl.Series(str(name), list(values), pl.Object))
+    return pl.DataFrame(columns)
+
+
 @contextmanager
 def opened(source: Source, job: Job, *, rereads: bool) -> Iterator[tuple[Source, View]]:
     """A source that lasts for the job's passes, and the view that gives the job's rows."""
     source.check(job)
-    if not (rereads and isinstance(source, Local) and source.is_one_shot):
+    if rereads and isinstance(source, Local) and source.is_one_shot:
+        with spooled(source, job.select) as copy:
+            yield copy
+    else:
         yield source, job.select
-        return
+
+
+@contextmanager
+def spooled(source: Local, view: View) -> Iterator[tuple[Source, View]]:
+    """A view's rows, read once and kept on disk."""
     # The file has no name, so not even a killed process leaves it behind.
     with tempfile.TemporaryFile() as spool:
-        job.select(source.frame).sink_ipc(spool)
+        view(source.frame).sink_ipc(spool)
         spool.seek(0)
         yield Local(pl.scan_ipc(spool)), lambda rows: rows

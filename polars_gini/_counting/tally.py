@@ -49,6 +49,10 @@ class NarrowingUnfit(Exception):
     """Narrowing cannot serve the features given, or any if none is: count their exact cells."""
 
 
+class RoundingDiffers(Exception):
+    """A later pass saw the same rows but for their last bits, as floats made from sums have."""
+
+
 def source_changed() -> RuntimeError:
     return RuntimeError(
         "the source gave different rows on a later pass, so there is no exact answer; "

@@ -15,7 +15,7 @@ from polars_gini._cells import UNIT, run
 from polars_gini._options import Options
 from polars_gini._scoring.criteria import TIE
 from polars_gini._scoring.gains import Scores
-from polars_gini._scoring.moments import Array, Tables, Targets, moments
+from polars_gini._scoring.moments import Array, Tables, Targets, members, moments
 
 FEW_LEVELS = 32  # up to here a feature's cuts are known one by one
 NODES = 14  # cuts that stand for all the others past that
@@ -66,9 +66,7 @@ def searched_split(
     names = [name for name in ("rows", "weight", "square_weight") if name in scores.classes.columns]
     margins = scores.classes.lazy().group_by("unit").agg(margins=pl.struct(names))
     # Features with equal figures, as in most wide tables, share one mean.
-    alike = (
-        pl.col("unit").first().over("group", "levels", "last", "is_many", "null_rows", "margins")
-    )
+    alike = pl.col("unit").first().over("levels", "last", "is_many", "null_rows", "margins")
     searched = run(
         scores.units.lazy()
         .filter(pl.col("branches") > 1, pl.col("used_impurity") > 0)
@@ -148,9 +146,7 @@ class _Chains:
 
     def tail(self, gains: Array, chains: Array, thickening: float = THICKENING) -> Array:
         """The chance that each of `chains` peaks at each of its row of `gains`, or higher."""
-        counts = np.diff(self._first)[chains]
-        row = np.repeat(np.arange(len(chains)), counts)
-        cut = self._first[chains][row] + np.arange(len(row)) - (counts.cumsum() - counts)[row]
+        row, cut = members(self._first, chains)
         mean, spread, gain = self._mean[cut, None], self._spread[cut, None], gains[row]
         # How fast the gain wanders at this height, per unit of distance.
         height, shape = gain / (mean * spread), 1 / spread
@@ -162,7 +158,7 @@ class _Chains:
         fresh = fresh * (1 + thickening * self._thinness[cut, None] * depth**3)
         below = np.zeros(gains.shape)
         np.add.at(below, row, fresh * np.log1p(-tails.clip(max=1 - 1e-16)))
-        return np.where(counts[:, None] > 0, -np.expm1(below), 1.0)
+        return np.where(np.diff(self._first)[chains, None] > 0, abs(np.expm1(below)), 1.0)
 
     def mean_peak(self, ceiling: Array) -> Array:
         """One cut's exact mean, plus the area between the peak's tail and that cut's."""

@@ -62,7 +62,6 @@ def multiway(
 
     weight = checked_weights(weights) if weights else pl.lit(1.0)
     if not options.has_classes:
-        _columns.check_numeric(target.name, target.dtype, "a target for the variance criterion")
         label = pl.when(weight > 0).then(label.cast(pl.Float64))
         # Values near 1e9 would lose their differences in the squares.
         label = label - label.median() + refuse(*_columns.infinite_target(label, target.name))

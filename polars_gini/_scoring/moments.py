@@ -46,15 +46,30 @@ class Targets:
     def total(self, by_class: Array) -> Array:
         return np.bincount(self.unit, by_class, len(self.rows))
 
-    def pairs(self, units: Array) -> Iterator[tuple[slice, Array, Array]]:
-        """Each entry of `units` beside each of its classes, a run of entries at a time."""
-        counts = np.diff(self.first_class)[units]
-        step = max(PAIRS_AT_ONCE // max(counts.max(initial=1), 1), 1)
+    def pairs(self, units: Array) -> Iterator[tuple[slice, Array, Array, Array]]:
+        """Each entry of `units` beside each of its classes, a run of entries at a time.
+
+        Classes with equal margins come once, with their number.
+        """
+        margins = np.column_stack([self.unit, self.class_rows, self.share, self.square_share])
+        kinds = np.flatnonzero(np.diff(margins, axis=0, prepend=-1).any(axis=1))
+        repeats, first = (
+            np.diff(kinds, append=len(margins)),
+            np.searchsorted(kinds, self.first_class),
+        )
+        step = max(PAIRS_AT_ONCE // np.diff(first).max(initial=1), 1)
         for start in range(0, len(units), step):
             run = slice(start, start + step)
-            entry = np.repeat(np.arange(len(counts[run])), counts[run])
-            offset = np.arange(len(entry)) - (counts[run].cumsum() - counts[run])[entry]
-            yield run, entry, self.first_class[units[run]][entry] + offset
+            entry, kind = members(first, units[run])
+            yield run, entry, kinds[kind], repeats[kind]
+
+
+def members(first: Array, groups: Array) -> tuple[Array, Array]:
+    """For groups whose members run from `first[g]` to `first[g + 1]`: each of `groups`' positions,
+    repeated, beside each of its members."""
+    counts = first[groups + 1] - first[groups]
+    position = np.repeat(np.arange(len(groups)), counts)
+    return position, np.arange(len(position)) + (first[groups] - counts.cumsum() + counts)[position]
 
 
 class Tables(NamedTuple):
@@ -156,7 +171,7 @@ def _entropy_of_branches(targets: Targets, units: Array, rows: Array) -> Array:
     """Over a branch's classes, the mean and variance of o·ln(o/λ) - o + λ for a count o of mean λ,
     and the size of its slope in o."""
     sums = np.zeros((3, len(units)))
-    for run, entry, classes in targets.pairs(units):
+    for run, entry, classes, repeats in targets.pairs(units):
         n, p = targets.rows[units[run]][entry], targets.share[classes]
         m = np.minimum(rows[run][entry], n)
         rest, expected = 1 - m / n, m * p
@@ -171,7 +186,9 @@ def _entropy_of_branches(targets: Targets, units: Array, rows: Array) -> Array:
         # The divisors make up for the ties between classes and between branches.
         parts = mean, variance / (rest * (1 - p)), covariance**2 / (p * (1 - p) ** 2)
         for total, part in zip(sums, parts, strict=True):
-            total[run] = np.bincount(entry, np.nan_to_num(part, posinf=0), len(units[run]))
+            total[run] = np.bincount(
+                entry, repeats * np.nan_to_num(part, posinf=0), len(units[run])
+            )
     sums[2] = np.sqrt(sums[2])
     return sums
 
@@ -221,7 +238,7 @@ def _branch_excess(targets: Targets, units: Array, rows: Array) -> Array:
     scaled = np.exp(np.arange(-14, 8, step))
     purity = targets.total(targets.share**2)
     excess = np.zeros(len(units))
-    for run, entry, classes in targets.pairs(units):
+    for run, entry, classes, repeats in targets.pairs(units):
         if not len(entry):
             continue
         m, unit = rows[run][:, None], units[run]
@@ -233,7 +250,7 @@ def _branch_excess(targets: Targets, units: Array, rows: Array) -> Array:
         pull = share * transform / (1 + load)
         overall, pulls, squares = np.zeros((3, len(m), len(scaled)))
         for total, part in (overall, frequency * transform), (pulls, pull), (squares, pull**2):
-            np.add.at(total, entry, part)
+            np.add.at(total, entry, repeats[:, None] * part)
         integrand = overall ** np.maximum(m - 2, 0) * (squares - purity[unit, None] * pulls**2)
         excess[run] = ((m - 1) * integrand * scaled).sum(axis=1) * step
     return excess

@@ -70,7 +70,9 @@ def with_labels(cells: pl.DataFrame, dtype: pl.DataType) -> pl.DataFrame:
         .sort("level", nulls_last=True)
         .with_columns(value=from_level(pl.col("level"), dtype))
     )
-    return levels.with_columns(label=as_text(levels["value"]).fill_null("(missing)"))
+    return levels.with_columns(
+        label=as_text(levels["value"]).replace("", '""').fill_null("(missing)")
+    )
 
 
 def listed(words: pl.Expr) -> pl.Expr:

@@ -124,6 +124,7 @@ _SHARED = [
     click.option(
         "--header/--no-header", default=None, help="Without one, columns are column_0, column_1..."
     ),
+    click.option("--no-quotes", is_flag=True, help="Take quote marks in a CSV as letters."),
     click.option(
         "--sheet", metavar="NAME", help="The sheet of a workbook; the default is the first."
     ),
@@ -136,7 +137,9 @@ _SHARED = [
         help="The decimal mark, where 1,234 could be either.",
     ),
     click.option(
-        "--date-order", type=click.Choice(["day", "month"]), help="Which comes first in 01/02/2024."
+        "--date-order",
+        type=click.Choice(["day", "month", "year"]),
+        help="Which comes first in 01/02/2024.",
     ),
     click.option(
         "--case",

@@ -63,10 +63,7 @@ def _compute(settings: Settings, function: Callable[..., Frame]) -> pl.DataFrame
         schema = frame.collect_schema()
 
         def column(name: str) -> pl.Expr:
-            values = as_expr(name, "column")
-            if settings.case == "fold" and schema[name] in (pl.String, pl.Categorical, pl.Enum):
-                return values.cast(pl.String).str.to_lowercase()
-            return values
+            return _column(name, schema[name], settings)
 
         target = column(settings.target)
         if settings.target in settings.categorical and may_be_continuous(schema[settings.target]):
@@ -88,6 +85,19 @@ def _compute(settings: Settings, function: Callable[..., Frame]) -> pl.DataFrame
     for line in [*(f"Note: {note}" for note in notes), summary]:
         terminal.say(line)
     return table  # type: ignore[no-any-return]
+
+
+def _column(name: str, dtype: pl.DataType, settings: Settings) -> pl.Expr:
+    """A column with --missing and --case applied, as they must be to typed cells too."""
+    values, words = as_expr(name, "column"), pl.Series(settings.missing, dtype=pl.String)
+    is_text = dtype in (pl.String, pl.Categorical, pl.Enum)
+    if settings.missing and (is_text or dtype.is_numeric()):
+        common = pl.String if is_text else pl.Float64
+        markers = words.cast(common, strict=False).drop_nulls().to_list()
+        values = pl.when(~values.cast(common).is_in(markers)).then(values)
+    return (
+        values.cast(pl.String).str.to_lowercase() if is_text and settings.case == "fold" else values
+    )
 
 
 def _split(name: str, dtype: pl.DataType, settings: Settings) -> str:
@@ -126,6 +136,6 @@ def _summary(frame: Frame, target: pl.Expr, settings: Settings) -> str:
     listed = ", ".join(
         f"{name} ({count:,})" for name, count in commonest.select("branch", "rows").rows()
     )
-    return f"{line} has {kept.height:,} classes: {listed}" + ", ..." * (
+    return f"{line} has {kept.height:,} class{'es' * (kept.height > 1)}: {listed}" + ", ..." * (
         kept.height > commonest.height
     )

@@ -38,7 +38,7 @@ class _Column:
     def read(self, cells: pl.Series, settings: Settings) -> pl.Series:
         reading = self.fitting[0]
         values = reading.read(cells)
-        if reading is LABELS:
+        if reading.kind == "labels":
             if len(self.labels) < MOST_WATCHED_LABELS and not settings.case:
                 self.labels.update(cells.unique().drop_nulls()[:MOST_WATCHED_LABELS])
             return values
@@ -77,13 +77,16 @@ def convert(
     if not parts:
         raise ValueError(f"{tables[0].path!r} has a header and no rows")
 
-    notes = [case_clash(name, c.labels) for name, c in columns.items() if name != settings.target]
+    clashes = [case_clash(name, c.labels) for name, c in columns.items() if name != settings.target]
     rows = _joined(parts).select(pl.nth(i).alias(name) for i, name in enumerate(settings.used))
     # A separator at the end of every line makes a column with no name and no values.
     blank = {name for name, column in columns.items() if column.fitting == [NOTHING]}
     spare = blank.intersection(tables[0].unnamed, settings.features)
     rows = rows.drop(cs.by_name(sorted(spare)))
-    return rows, [f"{note}; they are kept apart" for note in notes if note]
+    notes = [f"{note}; they are kept apart" for note in clashes if note]
+    return rows, notes + [
+        column.fitting[0].note for column in columns.values() if column.fitting[0].note
+    ]
 
 
 def case_clash(name: str, labels: set[str]) -> str | None:
@@ -103,7 +106,9 @@ def _read(cells: pl.Series, columns: dict[str, _Column], settings: Settings) -> 
         return cells
     if name not in columns:
         sample = cells.drop_nulls().gather_every(max(len(cells) // SAMPLE_ROWS, 1))
-        is_label = name in settings.categorical
+        # As numbers, the classes 01 and 1 would be one.
+        is_coded = name == settings.target and sample.str.contains(r"^0\d").any()
+        is_label = name in settings.categorical or (is_coded and settings.criterion != "variance")
         columns[name] = _Column(
             name, sample, [LABELS] if is_label else readings.choose(name, sample, settings)
         )
@@ -125,12 +130,20 @@ def _tidy_batches(tables: Sequence[Table], settings: Settings) -> Iterator[pl.Da
                     f"{table.path!r} lacks the column {name!r}, which {tables[0].path!r} has"
                 )
         for batch in table.batches():
-            rows = pl.LazyFrame({str(i): _composed(batch[name]) for i, (name,) in enumerate(own)})
+            rows = pl.LazyFrame(
+                {str(i): _composed(batch[name].alias("")) for i, (name,) in enumerate(own)}
+            )
             rows = rows.with_columns(text.str.strip_chars())
             rows = rows.with_columns(
                 pl.when((text != "") & ~is_missing if settings.missing else text != "").then(text)
             )
-            yield rows.filter(pl.any_horizontal(pl.all().is_not_null())).collect(engine="in-memory")
+            # Files joined end to end repeat their header.
+            texts = [(i, name) for i, (name,) in enumerate(own) if batch[name].dtype == pl.String]
+            is_header = pl.all_horizontal(
+                len(texts) > 1, *(pl.nth(i).eq_missing(name) for i, name in texts[:8])
+            )
+            is_filled = pl.any_horizontal(pl.all().is_not_null())
+            yield rows.filter(is_filled & ~is_header).collect(engine="in-memory")
 
 
 def _composed(cells: pl.Series) -> pl.Series:
@@ -163,7 +176,7 @@ def _settle(columns: dict[str, _Column], separators: set[str]) -> None:
             column.fitting, column.is_outdated = [LABELS], True  # only NA and the like: labels
         if len(column.fitting) == 1:
             continue
-        first, rival = column.fitting
+        first, rival = column.fitting[:2]
         agreeing = [reading for reading in column.fitting if reading.convention in shown]
         if len(agreeing) != 1:
             differs = first.read(column.sample) != rival.read(column.sample)

@@ -17,7 +17,7 @@ import polars as pl
 
 from polars_gini._counting.faults import naming_files
 from polars_gini._counting.sources import Frame
-from polars_gini.cli.settings import INPUT_FORMATS, Settings
+from polars_gini.cli.settings import INPUT_FORMATS, Settings, spellings
 from polars_gini.cli.terminal import Progress
 
 
@@ -32,12 +32,18 @@ def open_input(settings: Settings, cleanup: ExitStack, progress: Progress) -> In
     if settings.scheduler:
         return _on_cluster(settings, cleanup)
     folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="polars-gini-")))
-    paths = list(dict.fromkeys(path for text in settings.inputs for path in _expand(text, folder)))
+    found = (path for text in settings.inputs for path in _expand(text, folder))
+    paths = list({Path(path).resolve(): path for path in found}.values())
     _protect(paths, settings)
-    formats = {settings.input_format or _format_of(path) or "csv" for path in paths}
-    if len(formats) > 1:
-        raise click.UsageError(f"the inputs mix {' and '.join(sorted(formats))}; give one kind")
-    (kind,) = formats
+    kinds = {settings.input_format or _format_of(path) or "csv" for path in paths}
+    if len(kinds) > 1:
+        raise click.UsageError(f"the inputs mix {' and '.join(sorted(kinds))}; give one kind")
+    (kind,) = kinds
+    if kind == "ipc-stream":
+        paths, kind = (
+            [_as_ipc_file(path, folder / f"{i}.arrow") for i, path in enumerate(paths)],
+            "ipc",
+        )
 
     if kind in ("parquet", "ipc"):
         scan: Callable[..., pl.LazyFrame] = pl.scan_parquet if kind == "parquet" else pl.scan_ipc
@@ -49,11 +55,19 @@ def open_input(settings: Settings, cleanup: ExitStack, progress: Progress) -> In
         with naming_files(frame):
             return Input(frame, settings.resolved(frame.collect_schema()), [])
 
-    from polars_gini.cli import conversion, tables
+    from polars_gini.cli import conversion, formats
 
-    sheets = [tables.open_table(path, kind, settings, folder) for path in paths]
-    settings = settings.resolved(sheets[0].names)
+    sheets = [formats.open_table(path, kind, settings, folder) for path in paths]
+    try:
+        settings = settings.resolved(sheets[0].names)
+    except click.UsageError as error:
+        hint = "If the header was misread, set --no-header, --skip-rows, --separator or --encoding"
+        raise click.UsageError(f"{error.message.rstrip('.')}. {hint}".replace("?.", "?")) from None
+    extra = {
+        name for sheet in sheets[1:] for name in sheet.names if not spellings(name, sheets[0].names)
+    }
     frame, notes = conversion.convert(sheets, settings, folder, progress)
+    notes += [f"the column {name!r} is left out: the first file lacks it" for name in sorted(extra)]
     kept = frame.collect_schema()
     settings = replace(settings, features=tuple(name for name in settings.features if name in kept))
     return Input(frame, settings, [note for sheet in sheets for note in sheet.notes()] + notes)
@@ -79,6 +93,13 @@ def _on_cluster(settings: Settings, cleanup: ExitStack) -> Input:
         paths[0] if len(paths) == 1 else paths, client=client, hive_partitioning=is_glob or None
     )
     return Input(files, settings.resolved(files.collect_schema()), [])
+
+
+def _as_ipc_file(stream: str, copy: Path) -> str:
+    import pyarrow as pa
+
+    pl.scan_arrow_c_stream(pa.ipc.open_stream(stream)).sink_ipc(copy)
+    return str(copy)
 
 
 def _expand(text: str, folder: Path) -> list[str]:

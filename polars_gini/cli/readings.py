@@ -3,34 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from polars_gini.cli import dates
+from polars_gini.cli.dates import TEXT
 from polars_gini.cli.settings import Settings
 
 MISSING_WORDS = ["na", "n/a", "#n/a", "?", "null", "nan"]  # among numbers or dates, in any case
-TEXT = pl.col("text")
 
-_GAP = "' ’\u00a0\u202f"  # noqa: RUF001 - marks that can only part thousands
-_UNIT = r"\s*[$€£¥₹%]\s*"
+_GAP = "' \u2019\u2009\u202f"  # marks that can only part thousands
+_CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|JPY|INR|SEK|NOK|DKK|PLN|zł|kr|%"
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}
-_CLOCKS = ["", *(f"{joint}{clock}" for joint in " T" for clock in ("%H:%M:%S%.f", "%H:%M"))]
-_CLOCKS += [" %I:%M:%S %p", " %I:%M %p", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f UTC"]
-# Dates are matched with every mark between their parts turned into a space.
-_CLEAR_DAYS = [
-    "%Y %m %d",
-    "%d %B %Y",
-    "%B %d %Y",
-    "%d %B %y",
-    "%B %d %y",
-    "%Y %B %d",
-    "%d%b%Y",
-    "%A %B %d %Y",
-    "%A %d %B %Y",
-]
-_ORDERED_DAYS = {"day": ["%d %m %Y", "%d %m %y"], "month": ["%m %d %Y", "%m %d %y"]}
+MOST_STRAY_WORDS = 10  # with more, in over a tenth of its cells, a column holds labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +24,7 @@ class Reading:
     kind: str  # "numbers", "dates", "labels", or "nothing" for a column that is all missing so far
     convention: str  # the value of --decimal or --date-order that it rests on, if any
     value: pl.Expr  # from `text`; null where that cannot be read
+    note: str = ""
 
     def read(self, cells: pl.Series) -> pl.Series:
         return cells.to_frame("text").select(self.value).to_series()
@@ -89,26 +76,31 @@ def choose(name: str, cells: pl.Series, settings: Settings) -> list[Reading]:
         values = first.read(distinct)
         return [
             first,
-            *(r for r in others[:1] if not r.read(distinct).equals(values) and first is not _WHOLE),
+            *(r for r in others if not r.read(distinct).equals(values) and first is not _WHOLE),
         ]
 
     reading, strays = nearest
     share = known.is_in(strays.implode()).sum() / len(known)
-    if share <= 0.1 or (share <= 0.5 and len(strays) <= 3):
+    if share <= 0.1 or (share <= 0.5 and len(strays) <= MOST_STRAY_WORDS):
         listed = ", ".join(map(repr, strays[:3]))
         raise ValueError(
             f"the column {name!r} holds {reading.kind}, but also {listed}; "
             f"pass --missing {strays[0]!r} if that means missing, or --categorical {name!r} "
             "if the column holds labels"
         )
+    if share <= 0.5:
+        note = (
+            f"the column {name!r} is read as labels, though {1 - share:.0%} of it is {reading.kind}"
+        )
+        return [replace(LABELS, note=note)]
     return [LABELS]
 
 
 def ambiguity(name: str, kind: str, example: str) -> ValueError:
     if kind == "dates":
         doubt, flags = (
-            "could have the day or the month first",
-            "--date-order day or --date-order month",
+            "could have the day or the month first, or a short year",
+            "--date-order day, month or year",
         )
     else:
         doubt, flags = (
@@ -128,12 +120,8 @@ def _candidates(distinct: pl.Series, settings: Settings) -> Iterator[Reading]:
         yield _WHOLE
     for convention in conventions:
         yield _number_reading(convention)
-    looks_dated = distinct.str.contains(
-        r"^[\p{L}\d]+\W+[\p{L}\d]+\W+\d|^\d{1,2}\p{L}{3}\d{4}|^\p{L}+\W+\w+\W+\w+\W+\d{4}"
-    )
-    if looks_dated.sum() * 2 >= len(distinct):
-        for order in [settings.date_order] if settings.date_order else _ORDERED_DAYS:
-            yield from _date_reading(distinct, order)
+    for order, value in dates.parsers(distinct, settings.date_order):
+        yield Reading("dates", order, value)
 
 
 def _number_reading(convention: str) -> Reading:
@@ -142,35 +130,8 @@ def _number_reading(convention: str) -> Reading:
     group = f"[{other}{_GAP}]"
     whole = rf"\d*|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}}"
     shape = rf"^[+-]?(({whole})({decimal}\d*)?([eE][+-]?\d+)?|(?i:inf))$"
-    bare = TEXT.str.replace(_UNIT, "").str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", "-$1")
+    bare = TEXT.str.replace(rf"^([+-]?)({_CURRENCY})\s*|\s*({_CURRENCY})$", "$1")
+    bare = bare.str.replace("[\u2212\u2013]", "-").str.replace(r"^\((.*)\)$|^(.*\d)-$", "-$1$2")
     digits = bare.str.replace_all(group, "").str.replace(decimal, ".")
     value = pl.when(bare.str.contains(shape)).then(digits.cast(pl.Float64, strict=False))
     return Reading("numbers", convention, value)
-
-
-def _date_reading(distinct: pl.Series, order: str) -> Iterator[Reading]:
-    """Dates in as many spellings as the sample shows."""
-    day = TEXT.str.extract(r"^(.*?)(?:,? \d{1,2}:|T\d\d:|$)")
-    clock = TEXT.str.strip_prefix(day).str.strip_prefix(",")
-    spaced = (
-        day.str.replace(r"(\d)(st|nd|rd|th)\b", "$1").str.replace_all(r"[\s,./-]+", " ") + clock
-    )
-
-    def parse(text: pl.Expr, pattern: str) -> pl.Expr:
-        moment = text.str.to_datetime(pattern, time_unit="us", strict=False).dt.replace_time_zone(
-            None
-        )
-        return pl.when(moment.dt.year() >= 1000).then(moment)  # %Y also takes two digits
-
-    left, patterns = distinct.to_frame("text").select(text=spaced), []
-    clocks = _CLOCKS if distinct.str.contains(":").any() else _CLOCKS[:1]
-    for pattern in map("".join, product(_CLEAR_DAYS + _ORDERED_DAYS[order], clocks)):
-        rest = left.filter(parse(TEXT, pattern).is_null())
-        if rest.height < left.height:
-            left = rest
-            patterns.append(pattern)
-        if left.is_empty():
-            break
-    if patterns:
-        is_ordered = any(pattern.startswith(tuple(_ORDERED_DAYS[order])) for pattern in patterns)
-        yield Reading("dates", order * is_ordered, pl.coalesce(parse(spaced, p) for p in patterns))

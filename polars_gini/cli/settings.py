@@ -16,6 +16,7 @@ INPUT_FORMATS = {
     "csv": (".csv", ".tsv", ".tab", ".txt", ".data"),
     "parquet": (".parquet", ".pq"),
     "ipc": (".arrow", ".ipc", ".feather"),
+    "ipc-stream": (".arrows",),
     "ndjson": (".ndjson", ".jsonl"),
     "xlsx": (".xlsx", ".xlsm", ".xls", ".ods"),
 }
@@ -58,6 +59,7 @@ class Settings:
     separator: str | None
     skip_rows: int | None
     header: bool | None
+    no_quotes: bool
     sheet: str | None
     missing: tuple[str, ...]
     decimal: str | None

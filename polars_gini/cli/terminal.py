@@ -6,7 +6,7 @@ import re
 import sys
 import time
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import Any, Self
 
 import click
 import polars as pl
@@ -18,7 +18,7 @@ from rich.text import Text
 from polars_gini._columns import as_text
 from polars_gini._counting.sources import Frame
 
-BAR_WIDTH = 12
+BAR_WIDTH = 10
 PATIENCE = 1.0  # seconds before a progress bar appears
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -91,13 +91,23 @@ def show_ranking(ranking: pl.DataFrame) -> None:
             _number(row["adjusted_gain"]),
             _bar(row["adjusted_gain"], row["gain"], longest),
             _number(row["gain"]),
-            "" if row["p_value"] is None else f"{row['p_value']:.2g}",
-            f"{row['branches']:,} values" if row["split"] == "multiway" else row["rule"] or "",
+            ""
+            if row["p_value"] is None
+            else f"{row['p_value']:.2g}"
+            if row["p_value"]
+            else "<1e-300",
+            _split_in_brief(row),
         ]
         for row in ranking.iter_rows(named=True)
     ]
     headings = [">#", "<feature", ">adjusted", "=", ">gain", ">p", "<split"]
     _show(ranking[:, : ranking.columns.index("rank")], headings, rows)
+
+
+def _split_in_brief(row: dict[str, Any]) -> str:
+    if row["split"] == "multiway":
+        return f"{row['branches']:,} value" + "s" * (row["branches"] != 1)  # type: ignore[no-any-return]
+    return str(row["rule"] or "").removeprefix(f"{row['feature']} ")
 
 
 def show_branches(branches: pl.DataFrame) -> None:

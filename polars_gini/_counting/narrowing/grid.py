@@ -48,7 +48,7 @@ def find_bins(grid: Array, bins: int, keys: Array, out: Array) -> None:
     is_float, median, knee = grid[IS_FLOAT] > 0, grid[MEDIAN], grid[KNEE]
     scale, offset, origin = grid[SCALE], grid[OFFSET], np.float64(knee).view(np.int64)
     for i in range(len(out)):
-        distance = _number(keys[i], is_float) - median
+        distance = number(keys[i], is_float) - median
         # A float's bits are nearly its logarithm.
         steps = np.float64(np.float64(abs(distance) + knee).view(np.int64) - origin)
         position = ((-steps if distance < 0 else steps) * scale + offset) * bins
@@ -57,7 +57,7 @@ def find_bins(grid: Array, bins: int, keys: Array, out: Array) -> None:
 
 
 @step
-def _number(key: int, is_float: bool) -> float:
+def number(key: int, is_float: bool) -> float:
     return np.int64(flip_negative(key)).view(np.float64) if is_float else np.float64(key)
 
 
@@ -67,7 +67,7 @@ def _sample(column: Buffers, rows: int, size: int) -> Array:
     for i in range(size if rows else 0):
         # One row from each stretch, at steps of the golden ratio, which follow no pattern in them.
         read_block(column, int((i + i * 0.6180339887 % 1) / size * rows), 1, block)
-        value = _number(block.keys[0], column.kind in (F32, F64))
+        value = number(block.keys[0], column.kind in (F32, F64))
         if not block.missing[0] and abs(value) < 1e300:
             sample[i] = value
     return sample

@@ -68,7 +68,7 @@ class FirstPass:
 
         salts = self.salts(batch)
 
-        def count_part(task: Task) -> tuple[Ranges, np.uint64]:
+        def count_part(task: Task) -> tuple[Ranges, Array]:
             index, start, stop = task
             column = _keys_of(batch, self.features[index])
             ends, sums, mark = scans.histogram(
@@ -84,7 +84,7 @@ class FirstPass:
 
     def over_columns(
         self,
-        work: Callable[[Task], tuple[Part, np.uint64]],
+        work: Callable[[Task], tuple[Part, Array]],
         indices: Sequence[int],
         start: int,
         stop: int,
@@ -95,7 +95,7 @@ class FirstPass:
         parts, own_marks = zip(
             *in_parallel(work, tasks, (stop - start) * len(indices)), strict=True
         )
-        marks = np.zeros(len(self.features), np.uint64)
+        marks = np.zeros((len(self.features), 2), np.uint64)
         np.add.at(marks, [index for index, _, _ in tasks], np.array(own_marks, np.uint64))
         return list(parts), marks
 
@@ -145,7 +145,7 @@ class LaterPass:
             return Found(*self._pick(batch, outcomes, salts, 0, height))
         table, marks = (
             self.subdivision.new_table(outcomes),
-            np.zeros(len(self.first.features), np.uint64),
+            np.zeros((len(self.first.features), 2), np.uint64),
         )
         step = max(PICK_BUDGET // len(self.indices), BLOCK)
         for start in range(0, height, step):
@@ -178,7 +178,7 @@ class LaterPass:
         while bins > 1 and bins * outcomes.group_count > max(stop - start, MOST_BINS):
             bins //= 2
 
-        def pick_part(task: Task) -> tuple[tuple[Array, Array, Array], np.uint64]:
+        def pick_part(task: Task) -> tuple[tuple[Array, Array, Array], Array]:
             index, low, high = task
             first, beyond = firsts[index : index + 2]
             return scans.pick_rows(

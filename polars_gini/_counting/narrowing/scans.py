@@ -19,6 +19,12 @@ from polars_gini._counting.kernels.sums import Outcomes, add_rows, new_table, pl
 from polars_gini._counting.narrowing import grid
 from polars_gini._counting.narrowing.ranges import new_ends, widen_ends
 
+EXACT, ROUGH = range(2)  # the parts of a fingerprint
+ROUGH_UNIT, MOST_ROUGH_DRIFT = (
+    1 << 20,
+    64,
+)  # rounding moves a row's rough part by at most the second
+
 
 @kernel
 def histogram(
@@ -28,17 +34,17 @@ def histogram(
     span: tuple[int, int],
     outcomes: Outcomes,
     salts: Array,
-) -> tuple[Array, Array, np.uint64]:
+) -> tuple[Array, Array, Array]:
     """The ends and sums of each bin, the missing values' last, and the fingerprint."""
     size = (bins + 1) * outcomes.group_count
     ends, sums = new_ends(size), new_table(size, outcomes)
     block, scratch = new_block(), np.empty(BLOCK, np.uint32)
     keys, missing = block.keys, block.missing
-    mark = np.uint64(0)
+    mark = np.zeros(2, np.uint64)
     for first in range(span[0], span[1], BLOCK):
         places = scratch[: min(BLOCK, span[1] - first)]
         ahead = read_block(column, first, len(places), block)
-        mark += _fingerprint(block, salts[first : first + len(places)])
+        _add_to_fingerprint(mark, block, own_grid, salts[first : first + len(places)])
         grid.find_bins(own_grid, bins, keys, places)
         for i in range(len(places)):
             places[i] = bins if missing[i] else places[i]
@@ -59,7 +65,7 @@ def pick_rows(
     salts: Array,
     opened: tuple[Array, Array, int],
     most: int,
-) -> tuple[tuple[Array, Array, Array], np.uint64]:
+) -> tuple[tuple[Array, Array, Array], Array]:
     """The open range, key and number of each row that lies in one, and the fingerprint."""
     owner_groups, ends, first_owner = opened
     end_bins = np.empty(2 * len(ends), np.uint32)
@@ -80,11 +86,11 @@ def pick_rows(
     )
     block, scratch = new_block(), np.empty(BLOCK, np.uint32)
     keys, missing, flags, listed, count = block.keys, block.missing, block.flags, block.listed, 0
-    mark = np.uint64(0)
+    mark = np.zeros(2, np.uint64)
     for first in range(span[0], span[1], BLOCK):
         places = scratch[: min(BLOCK, span[1] - first)]
         ahead = read_block(column, first, len(places), block)
-        mark += _fingerprint(block, salts[first : first + len(places)])
+        _add_to_fingerprint(mark, block, own_grid, salts[first : first + len(places)])
         grid.find_bins(own_grid, bins, keys, places)
         place_in_groups(places, first, outcomes)
         for i in range(len(places)):
@@ -116,9 +122,19 @@ def salts(outcomes: Outcomes, of_classes: Array, of_groups: Array) -> Array:
 
 
 @step
-def _fingerprint(block: Block, salts: Array) -> np.uint64:
-    keys, missing, total = block.keys, block.missing, np.uint64(0)
+def _add_to_fingerprint(marks: Array, block: Block, own_grid: Array, salts: Array) -> None:
+    """Two sums over the rows: one that any change upsets, and one that rounding barely moves."""
+    keys, missing, exact, rough = block.keys, block.missing, np.uint64(0), np.uint64(0)
+    is_float, median, scale = (
+        own_grid[grid.IS_FLOAT] > 0,
+        own_grid[grid.MEDIAN],
+        ROUGH_UNIT / own_grid[grid.KNEE],
+    )
     for i in range(len(salts)):
         mixed = mix(mix(0, LOWEST if missing[i] else keys[i]), salts[i])
-        total += mixed ^ (mixed >> HALF)
-    return total
+        exact += mixed ^ (mixed >> HALF)
+        distance = 0.0 if missing[i] else abs(grid.number(keys[i], is_float) - median) * scale
+        steps = np.int64(distance if distance < 1e3 * ROUGH_UNIT else 1e3 * ROUGH_UNIT) + ROUGH_UNIT
+        rough += np.uint64(steps * (1 + salts[i] % MOST_ROUGH_DRIFT))
+    marks[EXACT] += exact
+    marks[ROUGH] += rough

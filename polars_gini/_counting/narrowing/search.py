@@ -23,8 +23,9 @@ from polars_gini._counting.narrowing.ranges import (
     Histogram,
     Ranges,
 )
+from polars_gini._counting.narrowing.scans import MOST_ROUGH_DRIFT, ROUGH
 from polars_gini._counting.narrowing.subdivide import PICK_BUDGET, Picked, Subdivision, Table
-from polars_gini._counting.tally import source_changed
+from polars_gini._counting.tally import RoundingDiffers, source_changed
 from polars_gini._job import Feature, Job
 
 
@@ -68,8 +69,7 @@ def narrow(
                 None if can_keep else subdivision,
             )
             found = read_again(later)
-            if (found.fingerprints != histogram.fingerprints)[later.indices].any():
-                raise source_changed()
+            _check_fingerprints(histogram, found, later.indices)
             picked, table = _either(found.content)
         if picked is not None:
             table = subdivision.new_table(picked.outcomes)
@@ -83,11 +83,22 @@ def _either(content: Picked | Table) -> tuple[Picked | None, Table | None]:
     return (content, None) if isinstance(content, Picked) else (None, content)
 
 
+def _check_fingerprints(first: Histogram, later: Found, features: list[int]) -> None:
+    drift = (later.fingerprints - first.fingerprints)[features].view(np.int64)
+    rows = first.ranges.sums[:, :, ROWS].sum() / len(first.fingerprints)
+    if (abs(drift[:, ROUGH]) > MOST_ROUGH_DRIFT * rows).any():
+        raise source_changed()
+    if drift.any():
+        raise RoundingDiffers
+
+
 def _check_unchanged(opened: Ranges, subdivision: Subdivision, table: Table) -> None:
     """Fingerprints leave out weights and numeric targets, whose last bits may vary."""
     if opened.sums.shape[2] > 1:
         again = np.add.reduceat(table.sums, subdivision.firsts[:-1])
-        if not np.allclose(again, opened.sums, rtol=1e-6, atol=0):
+        if not np.allclose(
+            again, opened.sums, rtol=1e-6, atol=1e-9 * abs(opened.sums).max(axis=(0, 1))
+        ):
             raise source_changed()
 
 
