@@ -84,7 +84,11 @@ class _Counter:
             from polars_gini._counting.narrowing.passes import FirstPass
 
             batch = counter.encode(job.check(rows))
-            if len(batch.classes) <= MOST_NARROWED_CLASSES:
+            # Small groups keep nearly all their cells, so narrowing them only takes time.
+            has_small_groups = (
+                is_whole and job.by and rows.height < 4 * request.few_levels * len(batch.groups)
+            )
+            if len(batch.classes) <= MOST_NARROWED_CLASSES and not has_small_groups:
                 counter.first = FirstPass.fit(batch, ordered, is_whole=is_whole)
         return counter
 

@@ -15,7 +15,7 @@ from polars_gini import _cells
 from polars_gini._cells import Cells
 from polars_gini._counting.tally import Tally, merge
 
-MOST_CELLS = 1 << 21  # loose cells held in memory; more are spilled
+MOST_CELLS = 1 << 20  # loose cells held in memory; more are spilled
 MOST_WAITING = 8  # tallies between merges
 SHARDS = 128
 
@@ -54,7 +54,7 @@ def pile_up(tallies: Iterable[Tally], summarise: Summarise | None, depth: int = 
 
 
 def _is_due(waiting: list[Tally]) -> bool:
-    if sum(_cells.size(tally.loose) for tally in waiting) > MOST_CELLS:
+    if sum(_cells.size(tally.loose) for tally in waiting) > MOST_CELLS // 2:
         return True
     # Bound cells may grow with the rows, so merge them only as often as they double.
     bound = [_cells.size(tally.bound) for tally in waiting]
@@ -71,15 +71,15 @@ class _Spill:
         shards = Tally(_cells.stack(cells)).shard(SHARDS, self._depth)
         for extents, shard in zip(self._extents, shards, strict=True):
             for frame in shard.loose:
-                content = frame.write_ipc(None, compression="lz4").getbuffer()
+                content = frame.write_ipc_stream(None).getbuffer()
                 extents.append((self._file.tell(), self._file.write(content)))
 
     def read(self, shard: int) -> Iterator[Tally]:
         cells: Cells = []
         for start, length in self._extents[shard]:
             self._file.seek(start)
-            cells.append(pl.read_ipc(io.BytesIO(self._file.read(length))))
-            if _cells.size(cells) > MOST_CELLS // 2:
+            cells.append(pl.read_ipc_stream(io.BytesIO(self._file.read(length))))
+            if _cells.size(cells) > MOST_CELLS:
                 yield Tally(_cells.merge(cells))
                 cells = []
         yield Tally(_cells.merge(cells))

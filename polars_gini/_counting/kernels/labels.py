@@ -64,6 +64,8 @@ def _count_column(
     if not is_readable(dtype):
         return None
     column, span = batch.readable(name).buffers, span_of(series, dtype, min(most - 1, len(series)))
+    if named:  # Polars groups a column of mostly unique values faster than this can name them
+        most = min(most, max(len(series) // 8, 1 << 16))
     parts = in_parallel(
         lambda at: hashing.count_labels(column, span, *at, batch.outcomes, most),
         ranges,
