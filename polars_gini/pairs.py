@@ -8,15 +8,13 @@ from typing import TypedDict, Unpack, overload
 
 import polars as pl
 
-from polars_gini import _tables
+from polars_gini import _binning, _tables
 from polars_gini._cells import Cells
-from polars_gini._columns import ORDERED_SPLITS, Column, to_level
-from polars_gini._counting.sources import Frame, Source, View, as_source, opened
-from polars_gini._counting.tally import source_changed
+from polars_gini._columns import ORDERED_SPLITS, Column
+from polars_gini._counting.sources import Frame, Source, as_source, opened
 from polars_gini._job import Columns, Feature, Job, Splits, plan_job
 from polars_gini._measure import measure, score
 from polars_gini._options import Backend, CriterionName, Options
-from polars_gini._scoring import rules
 
 MAX_PAIRS = 200_000  # 632 columns
 
@@ -115,103 +113,36 @@ def _rank(source: Source, job: Job) -> pl.DataFrame:
         f._replace(split="multiway", dtype=pl.UInt16() if f.split in ORDERED_SPLITS else f.dtype)
         for f in job.features
     ]
-    pairs = list(combinations(singles, 2))
     joint = [
         Feature(number, "", pl.Null(), "multiway", left.columns + right.columns)
-        for number, (left, right) in enumerate(pairs, start=len(singles))
+        for number, (left, right) in enumerate(combinations(singles, 2), start=len(singles))
     ]
     numbers = [feature for feature in job.features if feature.split in ORDERED_SPLITS]
     with opened(source, job, rereads=bool(numbers) or job.may_reread) as (source, view):
         expected: Cells = []
         if numbers:
-            view, expected = _binned(source, view, job, numbers)
+            view, expected = _binning.binned(source, view, job, numbers)
         counted = replace(job, features=(*singles, *joint))
         units = _tables.with_chance(score(measure(source, view, counted).summaries, job), job)
 
     if expected:
-        _check_same_rows(score(expected, job).units, units, numbers)
+        _binning.check_same_rows(score(expected, job).units, units, numbers)
+    return _table(units, job)
+
+
+def _table(units: pl.DataFrame, job: Job) -> pl.DataFrame:
+    """The pairs, whose numbers follow those of the single features, beside their two members."""
     units = units.with_columns(adjusted_gain=_tables.adjusted(pl.col("gain"), pl.col("chance")))
+    count, names = len(job.features), pl.lit(pl.Series([f.name for f in job.features]))
     members = pl.DataFrame(
-        [
-            (pair.number, a.number, b.number, a.name, b.name)
-            for pair, (a, b) in zip(joint, pairs, strict=True)
-        ],
-        schema={
-            "feature": pl.UInt32,
-            "a": pl.UInt32,
-            "b": pl.UInt32,
-            "name": pl.String,
-            "other": pl.String,
-        },
-        orient="row",
+        list(combinations(range(count), 2)), dict.fromkeys("ab", pl.UInt32), orient="row"
     )
-    table = units.join(members, on="feature")
+    table = units.join(members.with_row_index("feature", offset=count), on="feature")
+    synergy = pl.col("adjusted_gain")
     for side in "ab":
-        alone = units.select(
-            "group", pl.col("feature").alias(side), pl.col("adjusted_gain").alias(f"{side}_alone")
-        )
+        alone = units.select("group", **{side: "feature", f"{side}_alone": "adjusted_gain"})
         table = table.join(alone, on=["group", side], nulls_equal=True)
-    table = table.with_columns(
-        synergy=pl.col("adjusted_gain") - pl.col("a_alone") - pl.col("b_alone")
-    )
-    return _tables.finish(
-        _tables.ranked(table, "synergy", job).with_columns(feature="name"), job, SCHEMA
-    )
-
-
-def _binned(source: Source, view: View, job: Job, numbers: list[Feature]) -> tuple[View, Cells]:
-    """A view in which each number is replaced by its bin within its group, and their summaries."""
-    binned = tuple(f._replace(number=i, split="bins") for i, f in enumerate(numbers))
-    summaries, branches, _ = measure(source, view, replace(job, features=binned))
-    if not branches:
-        return view, []
-    groups = pl.concat([cells["group"] for cells in branches]).unique()
-    edges = _edges(branches, groups)
-
-    def with_bins(frame: pl.LazyFrame) -> pl.LazyFrame:
-        rows = view(frame)
-        own = pl.lit(0)
-        if job.by:
-            group = to_level(pl.col("group"), rows.collect_schema()["group"])
-            own = group.replace_strict(groups, range(len(groups)), default=0)
-        bins = {}
-        for feature in binned:
-            level = to_level(pl.col(feature.columns[0]), feature.dtype)
-            uppers = [
-                pl.lit(edge).get(0) if not job.by else pl.lit(edge).gather(pl.col("own"))
-                for edge in edges.get(feature.number, [])
-            ]
-            passed = pl.sum_horizontal(
-                pl.lit(0, pl.UInt16), *((level > upper).cast(pl.UInt16) for upper in uppers)
-            )
-            bins[feature.columns[0]] = pl.when(level.is_not_null()).then(passed)
-        return rows.with_columns(own=own).with_columns(**bins).drop("own")
-
-    return with_bins, summaries
-
-
-def _check_same_rows(before: pl.DataFrame, after: pl.DataFrame, numbers: list[Feature]) -> None:
-    """The pass that made the bins and the pass that counted them must agree on their gains."""
-    after = after.filter(pl.col("feature").is_in([feature.number for feature in numbers]))
-    is_same = before["rows"].equals(after["rows"])
-    if not is_same or (abs(before["gain"] - after["gain"]) > 1e-9 * before["impurity"]).any():
-        raise source_changed()
-
-
-def _edges(branches: Cells, groups: pl.Series) -> dict[int, list[pl.Series]]:
-    """For each feature, the highest value of its first bin in each of `groups`, its second..."""
-    edges: dict[int, list[pl.Series]] = {}
-    for cells in branches:
-        lists = (
-            rules.outline(cells)
-            .filter(pl.col("next").is_not_null())
-            .group_by("feature", "group")
-            .agg("high")
-        )
-        for (number,), own in lists.partition_by("feature", as_dict=True).items():
-            highs = groups.to_frame().join(
-                own, "group", "left", nulls_equal=True, maintain_order="left"
-            )["high"]
-            longest = own.select(pl.col("high").list.len().max()).item()
-            edges[number] = [highs.list.get(i, null_on_oob=True) for i in range(longest)]
-    return edges
+        synergy -= pl.col(f"{side}_alone")
+    table = _tables.ranked(table.with_columns(synergy=synergy), "synergy", job)
+    table = table.with_columns(feature=names.gather("a"), other=names.gather("b"))
+    return _tables.finish(table, job, SCHEMA)

@@ -12,7 +12,8 @@ from polars.io.plugins import register_io_source
 from tables import assert_same, mixed_table
 
 import polars_gini as pg
-from polars_gini._counting import pile, sources, tally
+from polars_gini._counting import pile, plans, sources, tally
+from polars_gini._counting.narrowing import search
 
 TABLE = mixed_table(4000, classes=3)
 OPTIONS = [
@@ -127,6 +128,10 @@ def test_floats_that_differ_only_by_rounding_are_ranked():
     ranking = pg.rank_features(source(versions, reads), "y", features="spend").collect()
     assert len(reads) == 3
     assert_same(ranking, pg.rank_features(versions[2], "y", features="spend"))
+    pairs = pg.rank_pairs(
+        source(versions[:2], []), "y", features=["spend", "plan"], backend="polars"
+    )
+    assert_same(pairs, pg.rank_pairs(TABLE, "y", features=["spend", "plan"]))
 
 
 def test_pairs_notice_a_changed_source(backend):
@@ -188,3 +193,21 @@ def test_counts_past_32_bits(monkeypatch):
         assert_same(
             ranking.select("feature", "gain", "rule"), expected.select("feature", "gain", "rule")
         )
+
+
+def test_more_open_ranges_than_one_table_holds(monkeypatch):
+    monkeypatch.setattr(search, "TABLE_BUDGET", 1000)
+    monkeypatch.setattr(plans, "count", None)  # the fallback, whose cells grow with the rows
+    rng, reads = np.random.default_rng(0), []
+    table = pl.DataFrame(rng.normal(size=(3000, 12))).with_columns(y=rng.random(3000) < 0.5)
+    ranking = pg.rank_features(source([table], reads), "y").collect()
+    assert len(reads[1]) < table.width
+    monkeypatch.undo()
+    assert_same(ranking, pg.rank_features(table, "y", backend="polars"))
+
+
+def test_a_csv_file_that_conflicts_is_named(tmp_path):
+    for number, last in enumerate(["3", "3", "three"]):
+        (tmp_path / f"part{number}.csv").write_text("x,y\n" + "1,a\n2,b\n" * 100 + f"{last},a\n")
+    with pytest.raises(OSError, match=r"part2\.csv"):
+        pg.rank_features(pl.scan_csv(tmp_path / "*.csv"), "y").collect()

@@ -5,8 +5,10 @@ from __future__ import annotations
 import glob
 import json
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +16,9 @@ import polars as pl
 
 READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
-_SCANS: dict[str, Callable[[str], pl.LazyFrame]] = {
-    "Parquet": lambda path: pl.scan_parquet(path, glob=False),
-    "Ipc": lambda path: pl.scan_ipc(path, glob=False),
-}
-
 
 def unreadable(path: str, error: BaseException) -> OSError:
-    return OSError(f"cannot read {path!r}: {str(error).splitlines()[0]}")
+    return OSError(f"cannot read {path!r}: {_first_line(error)}")
 
 
 @contextmanager
@@ -36,47 +33,36 @@ def naming_files(frame: pl.LazyFrame) -> Iterator[None]:
 
 
 def _try_alone(scan: dict[str, Any], cause: BaseException) -> None:
-    ((kind, details),) = scan["scan_type"].items()
+    """Blame a file only if it gives the very same error, alone or after the first file."""
     paths = [
         file for source in scan["sources"].get("Paths", []) for file in _files(source["inner"])
     ]
-    read = _SCANS.get(kind)
-    if kind == "Csv":
-        read = _csv_reader(details["options"])
+    read = _reader(*next(iter(scan["scan_type"].items())))
     if read is None:
         return
-    first: pl.Schema | None = None
-    for path in paths:
-        try:
-            schema = read(path).collect_schema()
-            first = first or schema
-            # Only a difference that the error mentions is known to be its cause.
-            for name in first.keys() | schema.keys() if kind != "Csv" else []:
-                if first.get(name) != schema.get(name) and name in str(cause):
-                    raise pl.exceptions.SchemaError(
-                        f"its column {name!r} is {schema.get(name, 'absent')}, "
-                        f"but {first.get(name, 'absent')} in {paths[0]!r}"
-                    )
-            rows = (
-                read(path)
-                if kind != "Csv"
-                else read(path).match_to_schema(dict.fromkeys(first, pl.String))
-            )
-            for _ in rows.collect_batches():
-                pass
-        except READ_ERRORS as error:
-            raise unreadable(path, error) from cause
+    for index, path in enumerate(paths):
+        for trial in [[path], [paths[0], path]][: 1 + bool(index)]:
+            try:
+                deque(read(trial).collect_batches(), maxlen=0)
+            except READ_ERRORS as error:
+                if _first_line(error) == _first_line(cause):
+                    context = f" (it conflicts with {paths[0]!r})" * (len(trial) > 1)
+                    raise OSError(f"{unreadable(path, error)}{context}") from cause
 
 
-def _csv_reader(options: dict[str, Any]) -> Callable[[str], pl.LazyFrame]:
-    return lambda path: pl.scan_csv(
-        path,
-        glob=False,
-        infer_schema=False,
-        separator=chr(options["parse_options"]["separator"]),
-        has_header=options["has_header"],
-        skip_rows=options["skip_rows"],
-    )
+def _reader(kind: str, details: Any) -> Callable[[list[str]], pl.LazyFrame] | None:
+    if kind == "Csv":
+        options = details["options"]
+        layout = {name: options[name] for name in ("has_header", "skip_rows")}
+        return partial(
+            pl.scan_csv, glob=False, separator=chr(options["parse_options"]["separator"]), **layout
+        )
+    scans: dict[str, Callable[..., pl.LazyFrame]] = {"Parquet": pl.scan_parquet, "Ipc": pl.scan_ipc}
+    return partial(scans[kind], glob=False) if kind in scans else None
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).partition("\n")[0]
 
 
 def _files(pattern: str) -> list[str]:

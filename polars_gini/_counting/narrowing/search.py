@@ -22,11 +22,14 @@ from polars_gini._counting.narrowing.ranges import (
     TABLE_BUDGET,
     Histogram,
     Ranges,
+    chain,
 )
 from polars_gini._counting.narrowing.scans import MOST_ROUGH_DRIFT, ROUGH
 from polars_gini._counting.narrowing.subdivide import PICK_BUDGET, Picked, Subdivision, Table
 from polars_gini._counting.tally import RoundingDiffers, source_changed
 from polars_gini._job import Feature, Job
+
+FEWEST_PARTS = 16  # a pass that cuts ranges into fewer is hardly worth its reading
 
 
 def narrow(
@@ -37,50 +40,78 @@ def narrow(
     few_levels: int,
 ) -> Cells:
     """Cells that score as the features' exact cells would."""
-    options, ranges = job.options, histogram.ranges
+    options = job.options
     is_entropy, places_missing = options.criterion == "entropy", options.nulls == "branch"
     rules = Rules(is_entropy, places_missing, options.min_leaf, options.bins, few_levels)
-    is_binned = np.array([feature.split == "bins" for feature in first.features])
-    # Where the rows are all in memory, the search may take space in step with them.
-    spare = int(ranges.sums[:, :, ROWS].sum()) * first.is_whole
-    table_budget = min(max(TABLE_BUDGET, spare), 1 << 30)
-    settled = np.zeros(len(ranges.places), bool)
-    picked: Picked | None = None
-    range_of_place = np.empty(0, np.int64)
-
-    while True:
-        is_open, starts = review(*ranges, settled, is_binned[ranges.places >> FEATURE_SHIFT], rules)
-        if picked is not None:
-            owner = np.append(np.where(is_open, is_open.cumsum() - 1, -1), -1)
-            picked = picked.moved(owner[range_of_place])
-        ranges, is_open = ranges.joined(starts), is_open[starts]
-        if not is_open.any():
-            return _to_cells(ranges, histogram, first.features)
-
-        opened = ranges.take(np.flatnonzero(is_open))
-        subdivision = Subdivision.of(opened, table_budget)
-        if picked is None:
-            can_keep = opened.sums[:, :, ROWS].sum() <= max(PICK_BUDGET, spare // 4)
-            later = LaterPass(
-                first,
-                histogram.classes,
-                histogram.groups,
-                opened,
-                None if can_keep else subdivision,
-            )
-            found = read_again(later)
-            _check_fingerprints(histogram, found, later.indices)
-            picked, table = _either(found.content)
-        if picked is not None:
-            table = subdivision.new_table(picked.outcomes)
-            subdivision.add(table, picked)
-        assert table is not None
-        _check_unchanged(opened, subdivision, table)
-        ranges, settled, range_of_place = _splice(ranges, is_open, subdivision, table)
+    search = _Search(first, histogram, rules, read_again)
+    ranges = search.refine(histogram.ranges, np.zeros(len(histogram.ranges.places), bool))
+    return _to_cells(ranges, histogram, first.features)
 
 
-def _either(content: Picked | Table) -> tuple[Picked | None, Table | None]:
-    return (content, None) if isinstance(content, Picked) else (None, content)
+class _Search:
+    def __init__(
+        self,
+        first: FirstPass,
+        histogram: Histogram,
+        rules: Rules,
+        read_again: Callable[[LaterPass], Found],
+    ) -> None:
+        self.first, self.histogram, self.rules, self.read_again = (
+            first,
+            histogram,
+            rules,
+            read_again,
+        )
+        self.is_binned = np.array([feature.split == "bins" for feature in first.features])
+        # Where the rows are all in memory, the search may take space in step with them.
+        spare = int(histogram.ranges.sums[:, :, ROWS].sum()) * first.is_whole
+        _, classes, channels = histogram.ranges.sums.shape
+        self.most_parts = min(max(TABLE_BUDGET, spare), 1 << 30) // (classes * channels + 2)
+        self.most_picked = max(PICK_BUDGET, spare // 4)
+
+    def refine(self, ranges: Ranges, settled: Array) -> Ranges:
+        """Subdivide the open ranges until none is left. Once their rows are few, keep those."""
+        picked: Picked | None = None
+        range_of_place = np.empty(0, np.int64)
+        while True:
+            is_binned = self.is_binned[ranges.places >> FEATURE_SHIFT]
+            is_open, starts = review(*ranges, settled, is_binned, self.rules)
+            if picked is not None:
+                owner = np.append(np.where(is_open, is_open.cumsum() - 1, -1), -1)
+                picked = picked.moved(owner[range_of_place])
+            ranges, is_open = ranges.joined(starts), is_open[starts]
+            if not is_open.any():
+                return ranges
+
+            opened = ranges.take(np.flatnonzero(is_open))
+            can_keep = opened.sums[:, :, ROWS].sum() <= self.most_picked
+            units = np.unique(opened.places >> GROUP_SHIFT)
+            if (
+                not can_keep
+                and len(units) > 1
+                and FEWEST_PARTS * len(opened.places) > self.most_parts
+            ):
+                # Too many for one table: finish half the features, and then the others.
+                middle = np.searchsorted(ranges.places >> GROUP_SHIFT, units[len(units) // 2])
+                halves = np.split(np.arange(len(is_open)), [middle])
+                return chain([self.refine(ranges.take(half), ~is_open[half]) for half in halves])
+
+            subdivision = Subdivision.of(opened, self.most_parts)
+            found = picked or self._read(opened, None if can_keep else subdivision)
+            if isinstance(found, Picked):
+                picked, table = found, subdivision.new_table(found.outcomes)
+                subdivision.add(table, picked)
+            else:
+                table = found
+            _check_unchanged(opened, subdivision, table)
+            ranges, settled, range_of_place = _splice(ranges, is_open, subdivision, table)
+
+    def _read(self, opened: Ranges, subdivision: Subdivision | None) -> Picked | Table:
+        known = self.histogram
+        later = LaterPass(self.first, known.classes, known.groups, opened, subdivision)
+        found = self.read_again(later)
+        _check_fingerprints(known, found, later.indices)
+        return found.content
 
 
 def _check_fingerprints(first: Histogram, later: Found, features: list[int]) -> None:

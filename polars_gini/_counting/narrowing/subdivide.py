@@ -78,11 +78,10 @@ class Subdivision(NamedTuple):
     firsts: Array  # each range's first place in the table, then the table's size
 
     @classmethod
-    def of(cls, opened: Ranges, budget: int) -> Subdivision:
-        _, classes, channels = opened.sums.shape
-        rows = opened.sums[:, :, ROWS].sum(axis=1)
-        room = budget / (classes * channels + 2)
-        if 2 * len(rows) > room:
+    def of(cls, opened: Ranges, room: int) -> Subdivision:
+        """About `room` parts at most, and two a range at least."""
+        classes, rows = opened.sums.shape[1], opened.sums[:, :, ROWS].sum(axis=1)
+        if len(rows) > 2 * room:
             raise NarrowingUnfit
         wanted = np.minimum(rows / (ROWS_PER_SUM * classes), 4 * np.sqrt(rows)) + 8
         wanted *= min(1, room / wanted.sum())
