@@ -9,7 +9,7 @@ import polars as pl
 import polars.selectors as cs
 import pyarrow.dataset
 import pytest
-from tables import assert_same, mixed_table
+from tables import assert_same, in_context, mixed_table
 
 import polars_gini as pg
 
@@ -343,3 +343,10 @@ def test_inside_a_list_and_with_lists_as_labels():
     table = pl.DataFrame({"x": [[1, 1, 2, 2], [3]], "y": [0, 1]})
     assert table["x"].list.agg(pg.gini_impurity(pl.element())).to_list() == [0.5, 0]
     assert pg.branch_table(table, "x", "y")["branch"].to_list() == ["[1, 1, 2, 2]", "[3]"]
+
+
+@pytest.mark.parametrize("context", ["agg", "streaming agg", "over", "dynamic", "rolling"])
+def test_no_groups_at_all(context, backend):
+    table = TABLE.clear().with_columns(g=pl.col("visits"))
+    for feature in "plan", "tier", "spend":
+        assert in_context(table, pg.gini_gain(feature, "y", backend=backend), context) == []

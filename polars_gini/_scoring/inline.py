@@ -46,17 +46,16 @@ def multiway(
     level, label = without_nan(feature.expr, feature.dtype), without_nan(target.expr, target.dtype)
     if weights is None and options.has_classes:
         key, level, label = _cell_key(level, feature.dtype, label, target.dtype)
-        count = _FIELD("count").cast(pl.Float64)
-        score = _score(level, label, count, target, options, result, are_cells=True)
+        score = _score(level, label, _FIELD("count"), target, options, result, are_cells=True)
         cells = pl.struct(pl.field("key"), pl.field("count")).implode()
         # The streaming engine runs `value_counts` in bounded memory unless it lies directly under
-        # `implode`, and inside `agg` it cannot plan `first` over fields; hence this shape.
-        scored = (
-            key.alias("key")
-            .value_counts(parallel=True)
-            .struct.with_fields(score=_aggregate(cells.list.filter(label.is_not_null()), score))
+        # `implode`, and inside `agg` it cannot plan `first` over fields; hence this shape. The
+        # casts restore dtypes that are lost when there are no groups at all.
+        counts = key.alias("key").value_counts(parallel=True)
+        counts = counts.cast(pl.struct_with_fields({"key": pl.dtype_of(key), "count": pl.Float64}))
+        scored = counts.struct.with_fields(
+            score=_aggregate(cells.list.filter(label.is_not_null()), score)
         )
-        # The cast restores the dtype, which is lost when there are no groups at all.
         first = scored.get(0, null_on_oob=True).cast(pl.Struct({"score": pl.Float64}), strict=False)
         return first.struct.field("score")
 
