@@ -15,7 +15,7 @@ parser.add_argument(
 )
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--scale", type=float, default=1, help="multiplies the rows")
-parser.add_argument("--folder", help="where to write the large files; the default is temporary")
+parser.add_argument("--folder", help="where to keep the large files between runs")
 
 if __name__ == "__main__":
     arguments = parser.parse_args()

@@ -24,7 +24,13 @@ class Settings(NamedTuple):
         return np.random.default_rng(self.seed)
 
     @contextmanager
-    def folder(self):
+    def folder(self, keep_as=None):
+        """A temporary folder or, under --folder, one whose files later runs may use again."""
+        if keep_as and self.parent:
+            kept = Path(self.parent, f"{keep_as}-{self.seed}")
+            kept.mkdir(parents=True, exist_ok=True)
+            yield kept
+            return
         with tempfile.TemporaryDirectory(dir=self.parent) as name:
             yield Path(name)
 

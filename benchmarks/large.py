@@ -20,6 +20,7 @@ MIXED = {
     "labels": [data.LABELS[i] for i in (0, 2, 3, 4)],
     "numbers": [data.NUMBERS[i] for i in (0, 3, 4, 7)],
 }
+PLAIN_STRINGS = [(pl.String, levels, 1, 0, 8) for levels in (3, 10, 30, 100, 300, 1000)]
 RANK = "pg.rank_features(scan, 'y')"
 MEASURED = """
 import json, sys, time, polars as pl, polars_gini as pg
@@ -32,9 +33,12 @@ print(json.dumps([time.perf_counter() - start, int(peak[0]) / 2**20, rows]))
 
 def write_files(folder, settings, rows, change=lambda table, number: table, **kinds):
     def write(number):
-        table = data.table(np.random.default_rng([settings.seed, number]), FILE_ROWS, **kinds)
-        change(table, number).write_parquet(folder / f"{number:04}.parquet")
-        return folder / f"{number:04}.parquet"
+        path = folder / f"{number:04}.parquet"
+        if not path.exists():
+            table = data.table(np.random.default_rng([settings.seed, number]), FILE_ROWS, **kinds)
+            change(table, number).write_parquet(path.with_suffix(".part"))
+            path.with_suffix(".part").rename(path)
+        return path
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(write, range(max(settings.rows(rows) // FILE_ROWS, 1))))
@@ -59,6 +63,7 @@ def parquet(settings):
 
     for title, goal, kinds in (
         ("label", 3, {"labels": data.LABELS}),
+        ("String without nulls", 3, {"labels": PLAIN_STRINGS}),
         ("float", 5, {"numbers": data.FLOATS}),
     ):
         with settings.folder() as folder:
@@ -76,7 +81,7 @@ def parquet(settings):
 
 @benchmark
 def memory(settings):
-    with settings.folder() as folder:
+    with settings.folder("mixed") as folder:
         paths = write_files(folder, settings, 200_000_000, **MIXED)
         in_new_process("to fill the kernel cache", RANK, paths[:2])
         few, _ = in_new_process("rank, 8 mixed columns", RANK, paths[: len(paths) // 10])
@@ -96,7 +101,7 @@ def ids(settings):
             id=pl.format("user-{}", serial * 0x9E3779B97F4A7C15)
         )  # one to one
 
-    with settings.folder() as folder:
+    with settings.folder("ids") as folder:
         paths = write_files(folder, settings, 100_000_000, with_id, **MIXED)
         _, ranking = in_new_process("rank, 8 mixed columns and a unique id", RANK, paths)
         (row,) = (row for row in ranking if row["feature"] == "id")
@@ -105,7 +110,7 @@ def ids(settings):
 
 @benchmark
 def billion(settings):
-    with settings.folder() as folder:
+    with settings.folder("mixed") as folder:
         in_new_process("rank, 8 mixed columns", RANK, write_files(folder, settings, 10**9, **MIXED))
 
 
@@ -115,7 +120,7 @@ def cluster(settings):
 
     from polars_gini import distributed
 
-    with settings.folder() as folder:
+    with settings.folder("mixed") as folder:
         paths = write_files(folder, settings, 100_000_000, **MIXED)
         expected = gains(rank_features(pl.scan_parquet(paths), "y").collect())
         for workers in 1, 2:

@@ -138,11 +138,12 @@ def test_null_slots_may_hold_anything():
 
 
 @np.errstate(over="ignore")
-def test_long_strings_with_equal_hashes_stay_apart():
-    """The second string's middle word undoes, in the hash, what its first word changed."""
-    mix, words = hashing.mix.py_func, np.frombuffer(b"12345678abcdefghABCDEFGH", np.uint64)
-    first = words[0] + np.uint64(1)
-    second = np.uint64(mix(0, int(words[0]))) ^ np.uint64(mix(0, int(first))) ^ words[1]
-    twin = np.array([first, second, words[2]], np.uint64)
-    table = pl.DataFrame({"x": [b"head" + w.tobytes() for w in (words, twin)] * 3, "y": [0, 1] * 3})
+@pytest.mark.parametrize("head", [b"head", b"twenty-eight bytes of a head"])
+def test_long_strings_with_equal_hashes_stay_apart(head):
+    """Each string's last word is chosen to cancel what its other two did to the hash."""
+    mix, strings = hashing.mix.py_func, []
+    for first in 1, 2:
+        last = mix(mix(mix(0, 0), first), 7)
+        strings.append(head + np.array([first, 7, last], np.uint64).tobytes())
+    table = pl.DataFrame({"x": strings * 3, "y": [0, 1] * 3})
     assert table.select(pg.gini_gain("x", "y", backend="numba")).item() == 0.5

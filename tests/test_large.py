@@ -1,5 +1,6 @@
 """Tables that are read in batches, pass after pass."""
 
+import itertools
 import os
 import tempfile
 from dataclasses import replace
@@ -12,7 +13,7 @@ from polars.io.plugins import register_io_source
 from tables import assert_same, mixed_table
 
 import polars_gini as pg
-from polars_gini._counting import pile, plans, sources, tally
+from polars_gini._counting import counter, pile, plans, sources, tally
 from polars_gini._counting.narrowing import search
 
 TABLE = mixed_table(4000, classes=3)
@@ -211,3 +212,11 @@ def test_a_csv_file_that_conflicts_is_named(tmp_path):
         (tmp_path / f"part{number}.csv").write_text("x,y\n" + "1,a\n2,b\n" * 100 + f"{last},a\n")
     with pytest.raises(OSError, match=r"part2\.csv"):
         pg.rank_features(pl.scan_csv(tmp_path / "*.csv"), "y").collect()
+
+
+def test_auto_may_change_backend_between_batches(monkeypatch):
+    choices = itertools.chain([False] * 3, itertools.repeat(True))
+    labels = TABLE.select("id", "plan", "tier", "city", "trial", "region", "w", "y")
+    expected = pg.rank_features(labels, "y", by="trial", weights="w")
+    monkeypatch.setattr(counter, "_uses_kernels", lambda job, rows: next(choices))
+    assert_same(pg.rank_features(source([labels], []), "y", by="trial", weights="w"), expected)

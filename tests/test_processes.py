@@ -85,7 +85,7 @@ def test_two_processes_fill_one_cold_cache_from_a_read_only_install(tmp_path):
         (folder / "__pycache__").touch()  # a file there stops even root from making the folder
     code = """
         print(df.select(pg.gini_gain("label", "y", backend="numba")).item(), end=" ")
-        from polars_gini._counting.kernels.hashing import count_labels
+        from polars_gini._counting.kernels.scans import count_labels
         print(bool(count_labels.stats.cache_hits))
     """
     home = {"XDG_CACHE_HOME": str(tmp_path / "cache"), "HOME": str(tmp_path), "NUMBA_CACHE_DIR": ""}

@@ -76,10 +76,13 @@ class _Counter:
     @classmethod
     def start(cls, request: Request, rows: pl.DataFrame, is_whole: bool) -> _Counter:
         job = request.job
-        counter = cls(request, _uses_kernels(job, rows.height if is_whole else None), is_whole)
         ordered = [
             f for f in job.features if f.split in ORDERED_SPLITS and f.number not in request.unfit
         ]
+        # Without the kernels, the cells of a long ordered column would grow with its rows.
+        counter = cls(
+            request, _uses_kernels(job, rows.height if is_whole or not ordered else None), is_whole
+        )
         if counter.uses_kernels and ordered:
             from polars_gini._counting.narrowing.passes import FirstPass
 
@@ -102,6 +105,10 @@ class _Counter:
     def __call__(self, rows: pl.DataFrame) -> Tally:
         job = self.request.job
         job.check(rows)
+        if not (
+            self.uses_kernels or self.is_whole
+        ):  # either backend's cells merge with the other's
+            self.uses_kernels = _uses_kernels(job, rows.height)
         batch = self.encode(rows) if self.uses_kernels else None
         narrowed = {feature.number for feature in self.first.features} if self.first else set()
         loose: list[Feature] = []

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from polars_gini._columns import to_level
-from polars_gini._counting.kernels import hashing, sums
+from polars_gini._counting.kernels import scans, sums
 from polars_gini._counting.kernels.buffers import Readable, is_readable
 from polars_gini._counting.kernels.jit import Array, in_parallel, row_ranges
 from polars_gini._job import Job
@@ -82,7 +82,7 @@ def encode(series: pl.Series, width: type[np.unsignedinteger] = np.uint8) -> Enc
     codes, most = np.empty(len(series), width), int(np.iinfo(width).max)
     ranges = row_ranges(len(series), 1)
     parts = in_parallel(
-        lambda at: hashing.encode_labels(column.buffers, span, at[0], codes[at[0] : at[1]], most),
+        lambda at: scans.encode_labels(column.buffers, span, at[0], codes[at[0] : at[1]], most),
         ranges,
         len(series),
     )
@@ -94,14 +94,14 @@ def encode(series: pl.Series, width: type[np.unsignedinteger] = np.uint8) -> Enc
         examples = np.concatenate([rows[1:] for rows, _ in parts])
         shared = np.empty(len(examples), np.uint32)
         sample = Readable(keys.gather(examples))
-        firsts, fits = hashing.encode_labels(sample.buffers, 0, 0, shared, most)
+        firsts, fits = scans.encode_labels(sample.buffers, 0, 0, shared, most)
         if not fits:
             return encode(series, np.uint32)
         shown = np.concatenate([[-1], examples[firsts[1:]]])
         mappings = np.split(shared, np.cumsum([len(rows) - 1 for rows, _ in parts]))
         for (start, stop), mapping in zip(ranges[1:], mappings[1:], strict=False):
             if (mapping != np.arange(1, len(mapping) + 1)).any():
-                hashing.recode(codes[start:stop], np.insert(mapping, 0, 0))
+                scans.recode(codes[start:stop], np.insert(mapping, 0, 0))
     return Encoded(codes, levels_at(series, span, shown))
 
 

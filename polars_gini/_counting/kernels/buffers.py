@@ -57,6 +57,7 @@ class Block(NamedTuple):
     keys: Array  # integers that sort as the values do; for text, the first half of the view
     tails: Array  # for text, the second half of the view, or the address of a long string
     addresses: Array
+    words: Array  # three of each long string
     missing: Array
     listed: Array  # rows of the block that need a second look
     bits: Array  # a bitmap spread to a byte a bit, or a flag for each row
@@ -154,11 +155,12 @@ def _array_at(address: int, length: int, dtype: Any) -> Array:
 
 @kernel
 def new_block() -> Block:
-    words, bits = np.zeros((3, BLOCK), np.int64), np.zeros(BLOCK // 8 + 2, np.uint64)
+    words, bits = np.zeros((6, BLOCK), np.int64), np.zeros(BLOCK // 8 + 2, np.uint64)
     return Block(
         words[0],
         words[1],
         words[2],
+        words[3:],
         np.zeros(BLOCK, np.uint8),
         np.zeros(BLOCK, np.uint32),
         bits,

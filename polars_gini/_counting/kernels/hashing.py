@@ -1,4 +1,4 @@
-"""Give each distinct value of a column a small code, and count rows by those codes."""
+"""Give each distinct value of a column a small code."""
 
 from __future__ import annotations
 
@@ -14,19 +14,16 @@ from polars_gini._counting.kernels.buffers import (
     Block,
     Buffers,
     list_flagged,
-    new_block,
     prefetch,
     read_block,
     word_at,
 )
 from polars_gini._counting.kernels.jit import BLOCK, Array, kernel, step
-from polars_gini._counting.kernels.sums import Outcomes, add_rows, new_table, place_in_groups
 
 KEY, TAIL = range(2)  # the columns of `Codebook.entries`
-ROW, ADDRESS = range(2)  # and of `Codebook.examples`
+ROW, ADDRESS, WORDS = range(3)  # and of `Codebook.examples`, which ends in three words
+KEPT_BYTES = 28  # of a long string, in its key and those words, so most need no second look
 GOLDEN, HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
-# Adding to one sum row after row waits on the last addition, so few cells get several sums each.
-FEW_CELLS, LANES = 128, 8
 MISSING_KEY, MISSING_TAIL = 0, 1  # no number has a tail, and no empty string has one
 
 
@@ -36,89 +33,6 @@ class Codebook(NamedTuple):
     slots: Array  # a code, or 0 where free
     entries: Array  # by code
     examples: Array  # by code: where the value was first seen
-
-
-@kernel
-def count_labels(
-    column: Buffers, span: int, start: int, stop: int, outcomes: Outcomes, most: int
-) -> tuple[Array, Array, bool]:
-    """Sums by level, a row that shows each level, and whether `most` levels were enough.
-
-    With a `span`, the values are already codes below it and need no hashing.
-    """
-    block, places = new_block(), np.empty(BLOCK, np.uint32)
-    book, levels = _new_codebook(span), span + 1
-    table, lanes = new_table(0, outcomes), 1
-    for first in range(start, stop, BLOCK):
-        codes = places[: min(BLOCK, stop - first)]
-        if not span and _is_crowded(book, levels):
-            book = _grown(book, levels)
-        levels = _encode_block(column, span, first, block, book, levels, codes)
-        if levels > most:
-            return table, book.examples[:0, ROW].copy(), False
-        if first == start and levels * outcomes.group_count * outcomes.class_count <= FEW_CELLS:
-            lanes = LANES
-        if len(table) <= levels * lanes * outcomes.group_count:
-            room = levels if span else min(2 * levels, most)
-            table = _copied_into(new_table(room * lanes * outcomes.group_count, outcomes), table)
-        for i in range(len(codes) if lanes > 1 else 0):
-            codes[i] = codes[i] * LANES + i % LANES
-        place_in_groups(codes, first, outcomes)
-        add_rows(table, codes, first, outcomes)
-    return _folded(table[1:], levels, lanes, outcomes), book.examples[:levels, ROW].copy(), True
-
-
-@kernel
-def encode_labels(
-    column: Buffers, span: int, start: int, out: Array, most: int
-) -> tuple[Array, bool]:
-    """Write codes to `out`. Gives a row that shows each code, and whether `most` were enough."""
-    block, scratch = new_block(), np.empty(BLOCK, np.uint32)
-    book, levels = _new_codebook(span), span + 1
-    for done in range(0, len(out), BLOCK):
-        codes, written = scratch[: min(BLOCK, len(out) - done)], out[done:]
-        if not span and _is_crowded(book, levels):
-            book = _grown(book, levels)
-        levels = _encode_block(column, span, start + done, block, book, levels, codes)
-        if levels > most:
-            break
-        for i in range(len(codes)):
-            written[i] = codes[i]
-    return book.examples[:levels, ROW].copy(), levels <= most
-
-
-@kernel
-def recode(codes: Array, mapping: Array) -> None:
-    for i in range(len(codes)):
-        codes[i] = mapping[codes[i]]
-
-
-@kernel
-def count_pairs(left: Array, right: Array, shape: tuple[int, int], outcomes: Outcomes) -> Array:
-    """Sums by the pair of codes in two columns."""
-    table = new_table(shape[0] * shape[1] * outcomes.group_count, outcomes)
-    scratch = np.empty(BLOCK, np.uint32)
-    for first in range(0, len(left), BLOCK):
-        places, these, those = scratch[: min(BLOCK, len(left) - first)], left[first:], right[first:]
-        for i in range(len(places)):
-            places[i] = these[i] * shape[1] + those[i]
-        place_in_groups(places, first, outcomes)
-        add_rows(table, places, first, outcomes)
-    return table[1:]
-
-
-@kernel
-def _folded(table: Array, levels: int, lanes: int, outcomes: Outcomes) -> Array:
-    """The table with each level's lanes added up."""
-    places = levels * outcomes.group_count
-    if lanes == 1 or not len(table):
-        return table[:places]
-    folded = new_table(places, outcomes)[1:]
-    target, source, width = folded.reshape(-1), table.reshape(-1), folded.size // levels
-    for lane in range(levels * lanes):
-        for i in range(width):
-            target[lane // lanes * width + i] += source[lane * width + i]
-    return folded
 
 
 @step
@@ -132,7 +46,7 @@ def mix(state: Any, word: Any) -> np.uint64:
 
 
 @kernel
-def _copied_into(larger: Array, smaller: Array) -> Array:
+def copied_into(larger: Array, smaller: Array) -> Array:
     target, source = larger.reshape(-1), smaller.reshape(-1)
     for i in range(len(source)):
         target[i] = source[i]
@@ -140,10 +54,10 @@ def _copied_into(larger: Array, smaller: Array) -> Array:
 
 
 @kernel
-def _new_codebook(span: int) -> Codebook:
+def new_codebook(span: int) -> Codebook:
     entries = np.empty((1 if span else 2 * BLOCK, 2), np.int64)
     entries[0, KEY], entries[0, TAIL] = MISSING_KEY, MISSING_TAIL
-    examples = np.empty_like(entries)
+    examples = np.empty((len(entries), WORDS + 3), np.int64)
     examples[0] = 0
     return Codebook(np.zeros(0 if span else _slots_for(1), np.uint32), entries, examples)
 
@@ -158,17 +72,17 @@ def _slots_for(levels: int) -> int:
 
 
 @step
-def _is_crowded(book: Codebook, levels: int) -> bool:
+def is_crowded(book: Codebook, levels: int) -> bool:
     """Whether a block of new values might not fit well."""
     return len(book.entries) < levels + BLOCK or len(book.slots) < _slots_for(levels)
 
 
 @kernel
-def _grown(book: Codebook, levels: int) -> Codebook:
+def grown(book: Codebook, levels: int) -> Codebook:
     slots, entries, examples = book
     if len(entries) < levels + BLOCK:
-        entries = _copied_into(np.empty((2 * len(entries), 2), np.int64), entries)
-        examples = _copied_into(np.empty_like(entries), examples)
+        entries = copied_into(np.empty((2 * len(entries), 2), np.int64), entries)
+        examples = copied_into(np.empty((len(entries), WORDS + 3), np.int64), examples)
     if len(slots) < _slots_for(levels):
         slots = np.zeros(_slots_for(levels), np.uint32)
         for code in range(1, levels):
@@ -185,12 +99,12 @@ def _slot(key: int, tail: int, size: int) -> int:
 
 
 @step
-def _encode_block(
+def encode_block(
     column: Buffers, span: int, first: int, block: Block, book: Codebook, levels: int, codes: Array
 ) -> int:
     count = len(codes)
     ahead = read_block(column, first, count, block)
-    keys, tails, missing, addresses = block.keys, block.tails, block.missing, block.addresses
+    keys, tails, missing = block.keys, block.tails, block.missing
     if span:
         for i in range(count):
             codes[i] = 0 if missing[i] else min(keys[i] + 1, span)
@@ -204,7 +118,7 @@ def _encode_block(
         codes[i], longest = _slot(key, tail, size), max(longest, key & LENGTH_BITS)
     has_long = is_text and longest > INLINE_BYTES
     if has_long:
-        _hash_long(keys[:count], tails, addresses)
+        _hash_long(block, count)
         for i in range(count):
             codes[i] = _slot(keys[i], tails[i], size)
 
@@ -235,15 +149,20 @@ def _try_first_slots(book: Codebook, block: Block, codes: Array, ahead: Ahead) -
 @step
 def _unequal(book: Codebook, block: Block, codes: Array) -> int:
     """List the rows whose long string only hashes like their code's."""
-    examples, keys, addresses, flags = (
-        book.examples.reshape(-1),
-        block.keys,
-        block.addresses,
-        block.flags,
-    )
+    examples, keys, flags = book.examples, block.keys, block.flags
+    first, second, third = block.words[0], block.words[1], block.words[2]
+    longest = 0
     for i in range(len(codes)):
-        length, example = keys[i] & LENGTH_BITS, examples[np.uint64(2 * codes[i] + ADDRESS)]
-        flags[i] = length > INLINE_BYTES and _differ(addresses[i], example, length)
+        kept = examples[codes[i]]
+        flags[i] = (kept[WORDS] ^ first[i]) | (kept[WORDS + 1] ^ second[i]) | (
+            kept[WORDS + 2] ^ third[i]
+        ) != 0
+        longest = max(longest, keys[i] & LENGTH_BITS)
+    for i in range(len(codes) if longest > KEPT_BYTES else 0):
+        length = keys[i] & LENGTH_BITS
+        flags[i] |= length > KEPT_BYTES and _differ(
+            block.addresses[i], examples[codes[i], ADDRESS], length
+        )
     return list_flagged(block, len(codes))
 
 
@@ -264,6 +183,10 @@ def _find_all(
                 slots[slot] = code = levels
                 entries[code, KEY], entries[code, TAIL] = key, tail
                 examples[code, ROW], examples[code, ADDRESS] = first + i, addresses[i]
+                for word in range(3):
+                    examples[code, WORDS + word] = (
+                        block.words[word, i] if key & LENGTH_BITS > INLINE_BYTES else 0
+                    )
                 levels += 1
             is_alike = entries[code, KEY] == key and entries[code, TAIL] == tail
             if is_alike and not (
@@ -276,18 +199,29 @@ def _find_all(
 
 
 @step
-def _hash_long(keys: Array, tails: Array, addresses: Array) -> None:
+def _hash_long(block: Block, count: int) -> None:
     """Move each long string's address out of its tail, and put its hash there."""
-    for i in range(len(keys)):
-        length, address = keys[i] & LENGTH_BITS, tails[i]
+    keys, tails, addresses = block.keys, block.tails, block.addresses
+    first, second, third = block.words[0], block.words[1], block.words[2]
+    for i in range(count):
+        length, address, a, b, c = keys[i] & LENGTH_BITS, tails[i], 0, 0, 0
         if length > INLINE_BYTES:
             prefetch(address + 2048)
-            a, b, c = _three_words(address, 4, length)  # the key holds the first four bytes
-            state, at = mix(mix(a, 0), b) ^ np.uint64(c), 28
+            state, at = np.uint64(0), KEPT_BYTES
             while at < length:
                 a, b, c = _three_words(address, at, length)
-                state, at = mix(mix(mix(state, 0), a), b) ^ np.uint64(c), at + 24
+                state, at = _stirred(state, a, b, c), at + 24
+            a, b, c = _three_words(address, 4, length)  # the key holds the first four bytes
             addresses[i], tails[i] = address, np.int64(state)
+        first[i], second[i], third[i] = a, b, c
+    for i in range(count):
+        hashed = np.int64(_stirred(np.uint64(tails[i]), first[i], second[i], third[i]))
+        tails[i] = hashed if keys[i] & LENGTH_BITS > INLINE_BYTES else tails[i]
+
+
+@step
+def _stirred(state: np.uint64, a: int, b: int, c: int) -> np.uint64:
+    return mix(mix(mix(state, 0), a), b) ^ np.uint64(c)
 
 
 @step

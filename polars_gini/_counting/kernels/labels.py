@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_gini import _cells
 from polars_gini._cells import Cells
-from polars_gini._counting.kernels import hashing
+from polars_gini._counting.kernels import scans
 from polars_gini._counting.kernels.batch import Batch, Encoded, encode, levels_at, span_of
 from polars_gini._counting.kernels.buffers import is_readable
 from polars_gini._counting.kernels.jit import Array, in_parallel, row_ranges
@@ -67,7 +67,7 @@ def _count_column(
     if named:  # Polars groups a column of mostly unique values faster than this can name them
         most = min(most, max(len(series) // 8, 1 << 16))
     parts = in_parallel(
-        lambda at: hashing.count_labels(column, span, *at, batch.outcomes, most),
+        lambda at: scans.count_labels(column, span, *at, batch.outcomes, most),
         ranges,
         batch.rows.height,
     )
@@ -92,7 +92,7 @@ def _count_pair(
     shape = len(left.levels), len(right.levels)
     if shape[0] * shape[1] > most:
         return None
-    table = hashing.count_pairs(left.codes, right.codes, shape, batch.outcomes)
+    table = scans.count_pairs(left.codes, right.codes, shape, batch.outcomes)
     cells = _filled(batch, feature, table)
     if not named:
         return [cells._replace(codes=cells.codes + 1)]  # two missing values are a level like any

@@ -13,8 +13,8 @@ from polars_gini._counting.kernels.batch import Batch
 from polars_gini._counting.kernels.buffers import (
     Buffers,
 )
-from polars_gini._counting.kernels.hashing import recode
 from polars_gini._counting.kernels.jit import BLOCK, Array, in_parallel, row_ranges
+from polars_gini._counting.kernels.scans import recode
 from polars_gini._counting.kernels.sums import (
     ROWS,
     Outcomes,
