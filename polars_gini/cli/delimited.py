@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
@@ -99,7 +100,10 @@ class _File:
             blocks = self._blocks(len(names), skipped_lines, judge)
             while batch := list(islice(blocks, BLOCKS_PER_BATCH)):
                 cells = pl.DataFrame(pa.Table.from_batches(batch))
-                if any(cells.select(pl.all().str.contains("\n", literal=True).any()).row(0)):
+                texts = (column.buffers()[2] for block in batch for column in block.columns)
+                if any(
+                    (np.frombuffer(text, np.uint8) == ord("\n")).any() for text in texts if text
+                ):
                     self._check_quotes()
                 if self.has_padded_quotes:
                     cells = cells.select(pl.all().str.replace(r'^\s+"(.*)"\s*$', "$1"))

@@ -69,7 +69,10 @@ def levels_at(series: pl.Series, span: int, rows: Array) -> pl.Series:
     """The value of each code, given a row that shows it."""
     if span:
         return pl.Series([None], dtype=pl.Int64).append(pl.Series(np.arange(span)))
-    shown = series.gather(pl.Series(rows, dtype=pl.UInt32, strict=False).scatter(0, None))
+    # Most values first show early, and a gather over many chunks copies them all.
+    shown = series[: rows.max() + 1].gather(
+        pl.Series(rows, dtype=pl.UInt32, strict=False).scatter(0, None)
+    )
     if shown.dtype in (pl.String, pl.Int64):
         return shown
     return shown.to_frame("level").select(to_level(pl.col("level"), series.dtype)).to_series()
