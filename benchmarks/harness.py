@@ -66,7 +66,8 @@ def check(name, ours, theirs):
         return
     assert ours.keys() == theirs.keys(), f"{name} scored other features"
     worst = max(abs(ours[key] - theirs[key]) for key in ours)
-    assert worst < 1e-9, f"{name} differs by {worst}"
+    # scikit-learn merges values that are equal in float32, so it may miss the best cut by a hair.
+    assert worst < (1e-7 if "scikit-learn" in name else 1e-9), f"{name} differs by {worst}"
 
 
 def compare(title, goal, ours, peers, floor=None, read=lambda answer: answer):
