@@ -1,4 +1,6 @@
-"""How often pure noise is called significant, and how much gain is left after the adjustment."""
+"""How often pure noise is called significant, and how often a real effect is found."""
+
+import itertools
 
 import numpy as np
 import polars as pl
@@ -6,14 +8,38 @@ import polars as pl
 from benchmarks.harness import benchmark
 from polars_gini import rank_features
 
-SHARES = {"50/50": [0.5, 0.5], "97/3": [0.97, 0.03], "80/10/5/3/2": [0.8, 0.1, 0.05, 0.03, 0.02]}
-NOISE = {  # how to draw a column, and its split
-    "2 labels": (lambda rng, n: rng.integers(0, 2, n, np.int16), "multiway"),
-    "300 labels": (lambda rng, n: rng.integers(0, 300, n, np.int16), "multiway"),
-    "5 numbers": (lambda rng, n: rng.integers(0, 5, n, np.int16), "threshold"),
-    "floats": (lambda rng, n: rng.random(n), "threshold"),
+LEVELS = (0.05, 0.01, 0.001, 0.0001)
+
+
+def classes(*shares):
+    return lambda rng, n: rng.choice(len(shares), n, p=shares)
+
+
+CLASS_TARGETS = {
+    "50/50": classes(0.5, 0.5),
+    "97/3": classes(0.97, 0.03),
+    "80/10/5/3/2": classes(0.8, 0.1, 0.05, 0.03, 0.02),
+    "99.9/0.1": classes(0.999, 0.001),
+}
+NUMERIC_TARGETS = {
+    "normal": lambda rng, n: rng.normal(size=n),
+    "lognormal": lambda rng, n: rng.lognormal(0, 1.5, n),
+    "Pareto": lambda rng, n: rng.pareto(1.5, n),
+    "mostly zero": lambda rng, n: rng.lognormal(0, 1, n) * (rng.random(n) < 0.03),
+}
+NOISE = {  # How to draw some columns, and their split.
+    "2 labels": (lambda rng, shape: rng.integers(0, 2, shape, np.int16), "multiway"),
+    "300 labels": (lambda rng, shape: rng.integers(0, 300, shape, np.int16), "multiway"),
+    "skewed labels": (
+        lambda rng, shape: (rng.exponential(1, shape) ** 2).astype(np.int16),
+        "multiway",
+    ),
+    "2% flag": (lambda rng, shape: rng.random(shape, np.float32) < 0.02, "multiway"),
+    "5-row flag": (lambda rng, shape: rng.random(shape, np.float32) < 5 / shape[1], "multiway"),
+    "5 numbers": (lambda rng, shape: rng.integers(0, 5, shape, np.int16), "threshold"),
+    "floats": (lambda rng, shape: rng.random(shape), "threshold"),
     "half nulls": (
-        lambda rng, n: np.where(rng.random(n) < 0.5, np.nan, rng.random(n)),
+        lambda rng, shape: np.where(rng.random(shape, np.float32) < 0.5, np.nan, rng.random(shape)),
         "threshold",
     ),
 }
@@ -24,44 +50,51 @@ WEIGHTS = {
 }
 
 
-def noise_ranking(rng, rows, shares, noise, columns, weights=None, **options):
-    draw, split = noise
-    y = rng.choice(len(shares), rows, p=shares)
-    table = pl.DataFrame({f"x{i}": draw(rng, rows) for i in range(columns)}).with_columns(y=y)
-    if weights:
-        table, options = table.with_columns(w=weights(rng, y)), options | {"weights": "w"}
+def noise_ranking(rng, rows, target, noise, columns, weights="none", **options):
+    """The ranking of so many columns that are unrelated to the target."""
+    draw, split = NOISE[noise]
+    y = (CLASS_TARGETS | NUMERIC_TARGETS)[target](rng, rows)
+    table = pl.from_numpy(draw(rng, (columns, rows)), orient="col").with_columns(y=y)
+    if WEIGHTS[weights]:
+        table, options = table.with_columns(w=WEIGHTS[weights](rng, y)), options | {"weights": "w"}
+    if target in NUMERIC_TARGETS:
+        options = options | {"criterion": "variance"}
     return rank_features(table, "y", split=split, **options)
 
 
-def false_alarms(ranking):
-    return (ranking["p_value"] <= 0.05).mean()
+def false_alarms(ranking, level=0.05):
+    return (ranking["p_value"] <= level).mean()
 
 
 def gain_left(ranking):
     return ranking["adjusted_gain"].mean() / ranking["gain"].mean()
 
 
+def setups():
+    """Rows, target, weights and criterion."""
+    for rows, target, weights in itertools.product((2_000, 100_000), CLASS_TARGETS, WEIGHTS):
+        yield rows, target, weights, "gini"
+    for target in CLASS_TARGETS:
+        yield 2_000, target, "none", "entropy"
+    for rows, target, weights in itertools.product(
+        (2_000, 20_000), NUMERIC_TARGETS, ("none", "lognormal")
+    ):
+        yield rows, target, weights, "variance"
+
+
 @benchmark
 def calibration(settings):
-    """Prints the table in docs/method.md: false alarms, then mean adjusted gain over mean gain."""
-    rng = settings.rng
-    print(f"| criterion | weights | rows | classes | {' | '.join(NOISE)} |\n" + "| --- " * 9 + "|")
-    setups = [("gini", weights, rows) for weights in WEIGHTS for rows in (2_000, 100_000)]
-    for criterion, weights, rows in [*setups, ("entropy", "none", 2_000)]:
-        for classes, shares in SHARES.items():
-            cells = []
-            for noise in NOISE.values():
-                ranking = pl.concat(
-                    noise_ranking(
-                        rng, rows, shares, noise, 200, WEIGHTS[weights], criterion=criterion
-                    )
-                    for _ in range(settings.rows(10))
-                )
-                cells.append(f"{false_alarms(ranking):.1%}, {gain_left(ranking):+.2f}")
-            print(
-                f"| {criterion} | {weights} | {rows:,} | {classes} | {' | '.join(cells)} |",
-                flush=True,
-            )
+    """For each setup, the p-values at or below each level, over the number expected."""
+    print("rows, target, weights, criterion, noise: columns;", *LEVELS, "; gain left")
+    for (rows, target, weights, criterion), noise in itertools.product(setups(), NOISE):
+        columns = min(2_000, 20_000_000 // rows)
+        ranking = pl.concat(
+            noise_ranking(settings.rng, rows, target, noise, columns, weights, criterion=criterion)
+            for _ in range(settings.rows(10))
+        )
+        ratios = " ".join(f"{false_alarms(ranking, level) / level:.2f}" for level in LEVELS)
+        setup = f"{rows}, {target}, {weights}, {criterion}, {noise}"
+        print(f"{setup}: {ranking.height}; {ratios}; {gain_left(ranking):+.2f}", flush=True)
 
 
 def planted_table(rng, rows, noise_columns):
@@ -75,15 +108,33 @@ def planted_table(rng, rows, noise_columns):
     return pl.DataFrame(columns)
 
 
+def shifted_found(rng):
+    """Of 5 among 200 normal columns that shift by 0.7 deviations on a 2% class, those found."""
+    y = rng.random(10_000) < 0.02
+    values = rng.normal(size=(200, len(y)))
+    values[:5] += 0.7 * y
+    ranking = rank_features(pl.from_numpy(values, orient="col").with_columns(y=y), "y")
+    found = ranking.filter(pl.col("q_value") <= 0.05)["feature"]
+    return found.is_in([f"column_{i}" for i in range(5)]).sum()
+
+
+def effect_ranks_first(rng, rows, is_flag):
+    """Whether a flag or a number that adds 20% to a lognormal target beats 20 noise numbers."""
+    values = rng.random((21, rows))
+    y = rng.lognormal(0, 1.5, rows) * np.where(values[0] > 0.5, 1.2, 1)
+    if is_flag:
+        values[0] = values[0] > 0.5
+    table = pl.from_numpy(values, orient="col").with_columns(y=y)
+    return rank_features(table, "y", criterion="variance")["feature"][0] == "column_0"
+
+
 @benchmark
-def planted(settings):
-    rng, found, significant = settings.rng, 0, 0
-    for _ in range(20):
-        ranking = rank_features(planted_table(rng, 100_000, 100), "y")
-        real = ranking.filter(pl.col("feature").is_in(["number", "label"]))
-        found += real["rank"].max() == 2
-        significant += set(ranking.sort("p_value")["feature"][:2]) == {"number", "label"}
-    print(
-        f"planted signals, 20 tables: first two by p-value in {significant}, "
-        f"by adjusted gain in {found}"
-    )
+def power(settings):
+    rng = settings.rng
+    print(f"shifted columns found: {sum(shifted_found(rng) for _ in range(40))} of 200")
+    for rows, kind in itertools.product((20_000, 50_000), ("flag", "number")):
+        first = sum(effect_ranks_first(rng, rows, kind == "flag") for _ in range(100))
+        print(f"lognormal target, {rows:,} rows: the {kind} ranks first in {first} of 100")
+    rankings = (rank_features(planted_table(rng, 100_000, 100), "y") for _ in range(20))
+    first = sum(set(ranking["feature"][:2]) == {"number", "label"} for ranking in rankings)
+    print(f"planted tables: the two signals rank first in {first} of 20")

@@ -1,6 +1,8 @@
 """Exact, fast Gini impurity and Gini gain for Polars: rank columns without building a tree."""
 
-from polars_gini.branches import branch_table
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from polars_gini.expressions import (
     best_split,
     entropy,
@@ -12,9 +14,12 @@ from polars_gini.expressions import (
     variance_reduction,
 )
 from polars_gini.namespace import GiniNamespace
-from polars_gini.pairs import rank_pairs
-from polars_gini.plot import plot_ranking
-from polars_gini.ranking import rank_features
+
+if TYPE_CHECKING:
+    from polars_gini.plot import plot_ranking
+    from polars_gini.tables.branches import branch_table
+    from polars_gini.tables.pairs import rank_pairs
+    from polars_gini.tables.ranking import rank_features
 
 __all__ = [
     "GiniNamespace",
@@ -31,3 +36,21 @@ __all__ = [
     "rank_pairs",
     "variance_reduction",
 ]
+
+# These need NumPy, so they load on first use, and importing the package loads only Polars.
+_MODULES = {
+    "branch_table": "tables.branches",
+    "plot_ranking": "plot",
+    "rank_features": "tables.ranking",
+    "rank_pairs": "tables.pairs",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -1,4 +1,4 @@
-"""Cells: the one shape that counting makes and scoring reads.
+"""Cells: what counting makes and scoring reads.
 
 A cell is a row with these keys:
 
@@ -7,14 +7,8 @@ A cell is a row with these keys:
     level     the feature's value, null if missing
     class     the target's value; 0 for a numeric target
 
-and with sums over the rows of the table that share them:
-
-    rows, weight                          always
-    square_weight                         with weights: Σ w²
-    amount, square_amount                 with a numeric target: Σ w·y and Σ w·y²
-
-Cells add up, so batches, files and workers merge exactly. A cell of an ordered feature may stand
-for a run of values that needs no cut; `level` is then the lowest and `upper` the highest.
+Its other columns are sums over the table's rows that share those keys: `rows`, and whatever
+`Job.addends` names. So cells add up, and batches, files and workers merge exactly.
 """
 
 from __future__ import annotations
@@ -23,43 +17,51 @@ from collections.abc import Iterable
 from typing import Literal
 
 import polars as pl
-import polars.selectors as cs
 
-UNIT = ("feature", "group")  # what gets one score
-KEYS = (*UNIT, "level", "class")
-SUMS = cs.by_name(
-    "rows", "weight", "square_weight", "amount", "square_amount", require_all=False
-).as_expr()
+KEYS = ("feature", "group", "level", "class")
+STREAMING_ROWS = 100_000  # The streaming engine groups twice as fast, but takes longer to start.
 
-Cells = list[pl.DataFrame]  # frames differ in the dtype of `level`
+Cells = list[pl.DataFrame]  # The frames differ in the dtype of `level`.
 
 
-def add_up(cells: pl.LazyFrame, keys: Iterable[str | pl.Expr] = KEYS) -> pl.LazyFrame:
-    return cells.group_by(*keys).agg(SUMS.sum())
-
-
-def stack(cells: Cells) -> Cells:
+def concat_by_dtype(cells: Iterable[pl.DataFrame]) -> Cells:
     """One frame for each dtype of `level`."""
-    alike: dict[pl.DataType, Cells] = {}
+    by_dtype: dict[pl.DataType, Cells] = {}
     for frame in cells:
         if frame.height:
-            alike.setdefault(frame.schema["level"], []).append(frame)
-    return [pl.concat(frames) for frames in alike.values()]
+            by_dtype.setdefault(frame["level"].dtype, []).append(frame)
+    return [pl.concat(frames) for frames in by_dtype.values()]
 
 
-def merge(cells: Cells) -> Cells:
-    return [run(add_up(frame.lazy()), frame.height) for frame in stack(cells)]
+def merge(cells: Iterable[pl.DataFrame]) -> Cells:
+    """Add up the cells that have equal keys."""
+    return [
+        frame.lazy().group_by(KEYS).sum().collect(engine=engine_for(frame.height))
+        for frame in concat_by_dtype(cells)
+    ]
 
 
-def size(cells: Cells) -> int:
+def pool_levels(cells: Iterable[pl.DataFrame]) -> Cells:
+    """The cells with one level for all present values, which leaves each class's totals."""
+    is_present = pl.when(pl.col("level").is_not_null()).then(True)
+    return merge(frame.with_columns(level=is_present) for frame in cells)
+
+
+def deal(cells: Cells, shard_count: int, seed: int) -> list[Cells]:
+    """Deal cells into shards so that a level's cells stay together. Each seed deals afresh."""
+    shard = (pl.struct("feature", "group", "level").hash(seed) % shard_count).alias("shard")
+    shards: list[Cells] = [[] for _ in range(shard_count)]
+    for frame in concat_by_dtype(cells):
+        dealt = frame.with_columns(shard).partition_by("shard", as_dict=True, include_key=False)
+        for (number,), part in dealt.items():
+            shards[number].append(part)
+    return shards
+
+
+def count(cells: Iterable[pl.DataFrame]) -> int:
     return sum(frame.height for frame in cells)
 
 
-def run(plan: pl.LazyFrame, rows: int = 0) -> pl.DataFrame:
-    """Collect a plan that reads about so many `rows` from memory."""
-    return plan.collect(engine=engine_for(rows))
-
-
-def engine_for(rows: int) -> Literal["in-memory", "streaming"]:
-    """The streaming engine groups twice as fast, but takes longer to start."""
-    return "streaming" if rows > 100_000 else "in-memory"
+def engine_for(row_count: int) -> Literal["in-memory", "streaming"]:
+    """The faster engine for a plan that reads so many rows from memory."""
+    return "streaming" if row_count > STREAMING_ROWS else "in-memory"

@@ -8,14 +8,18 @@ per column.
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Literal
 
 import polars as pl
 
-from polars_gini import _columns
-from polars_gini._columns import Column, as_expr, without_nan
-from polars_gini._job import Selected
-from polars_gini._options import Backend, CriterionName, Nulls, Options, Split, check_split
+from polars_gini._request import checks
+from polars_gini._request.columns import Column, Selected, as_expr
+from polars_gini._request.criterion import Criterion
+from polars_gini._request.job import check_roles, split_for
+from polars_gini._request.levels import without_nan
+from polars_gini._request.options import Backend, Nulls, Options, Split, check_split
 from polars_gini._scoring import inline
+from polars_gini._scoring.criteria import ENTROPY, GINI, VARIANCE, CriterionName, criterion_named
 
 
 def gini_impurity(column: Column, *, weights: Column | None = None) -> pl.Expr:
@@ -28,7 +32,7 @@ def gini_impurity(column: Column, *, weights: Column | None = None) -> pl.Expr:
     >>> pl.DataFrame({"y": ["a", "a", "a", "b", None]}).select(gini_impurity("y")).item()
     0.375
     """
-    return _impurity(column, weights, "gini")
+    return _impurity(column, weights, GINI)
 
 
 def entropy(column: Column, *, weights: Column | None = None) -> pl.Expr:
@@ -39,7 +43,7 @@ def entropy(column: Column, *, weights: Column | None = None) -> pl.Expr:
     >>> pl.DataFrame({"y": ["a", "a", "b", "c"]}).select(entropy("y")).item()
     1.5
     """
-    return _impurity(column, weights, "entropy")
+    return _impurity(column, weights, ENTROPY)
 
 
 def gini_gain(
@@ -49,7 +53,7 @@ def gini_gain(
     weights: Column | None = None,
     split: Split = "auto",
     nulls: Nulls = "branch",
-    min_leaf: int = 1,
+    min_leaf: int | float = 1,
     bins: int = 10,
     backend: Backend = "auto",
 ) -> pl.Expr:
@@ -65,7 +69,7 @@ def gini_gain(
     >>> df.select(gini_gain(pl.exclude("y"), "y")).to_dicts()
     [{'size': 0.5, 'shape': 0.0}]
     """
-    options = Options("gini", nulls, backend, bins, min_leaf)
+    options = Options(GINI, nulls, backend, bins, min_leaf)
     return _split_score(feature, target, weights, split, options, "gain")
 
 
@@ -76,7 +80,7 @@ def gini_remainder(
     weights: Column | None = None,
     split: Split = "auto",
     nulls: Nulls = "branch",
-    min_leaf: int = 1,
+    min_leaf: int | float = 1,
     bins: int = 10,
     backend: Backend = "auto",
 ) -> pl.Expr:
@@ -88,7 +92,7 @@ def gini_remainder(
     >>> df.select(gini_remainder("x", "y")).item()
     0.25
     """
-    options = Options("gini", nulls, backend, bins, min_leaf)
+    options = Options(GINI, nulls, backend, bins, min_leaf)
     return _split_score(feature, target, weights, split, options, "remainder")
 
 
@@ -99,7 +103,7 @@ def information_gain(
     weights: Column | None = None,
     split: Split = "auto",
     nulls: Nulls = "branch",
-    min_leaf: int = 1,
+    min_leaf: int | float = 1,
     bins: int = 10,
     backend: Backend = "auto",
 ) -> pl.Expr:
@@ -111,7 +115,7 @@ def information_gain(
     >>> df.select(information_gain("x", "y")).item()
     1.0
     """
-    options = Options("entropy", nulls, backend, bins, min_leaf)
+    options = Options(ENTROPY, nulls, backend, bins, min_leaf)
     return _split_score(feature, target, weights, split, options, "gain")
 
 
@@ -122,7 +126,7 @@ def variance_reduction(
     weights: Column | None = None,
     split: Split = "auto",
     nulls: Nulls = "branch",
-    min_leaf: int = 1,
+    min_leaf: int | float = 1,
     bins: int = 10,
     backend: Backend = "auto",
 ) -> pl.Expr:
@@ -134,7 +138,7 @@ def variance_reduction(
     >>> df.select(variance_reduction("x", "y")).item()
     4.0
     """
-    options = Options("variance", nulls, backend, bins, min_leaf)
+    options = Options(VARIANCE, nulls, backend, bins, min_leaf)
     return _split_score(feature, target, weights, split, options, "gain")
 
 
@@ -146,7 +150,7 @@ def best_split(
     split: Split = "auto",
     nulls: Nulls = "branch",
     criterion: CriterionName = "gini",
-    min_leaf: int = 1,
+    min_leaf: int | float = 1,
     bins: int = 10,
     backend: Backend = "auto",
 ) -> pl.Expr:
@@ -167,7 +171,7 @@ def best_split(
     >>> df.select(best_split("x", "y")).item()
     {'gain': 0.5, 'cut': 2, 'threshold': 6.0, 'nulls': 'right'}
     """
-    options = Options(criterion, nulls, backend, bins, min_leaf)
+    options = Options(criterion_named(criterion), nulls, backend, bins, min_leaf)
     return _split_score(feature, target, weights, split, options, "split")
 
 
@@ -184,14 +188,14 @@ def gini_coefficient(column: Column, *, weights: Column | None = None) -> pl.Exp
     """
 
     def build(values: Selected, weight: Selected | None) -> pl.Expr:
-        _columns.check_numeric(values.name, values.dtype, "the values of a Gini coefficient")
+        checks.check_numeric(values.name, values.dtype, "the values of a Gini coefficient")
         amounts = without_nan(values.expr, values.dtype).cast(pl.Float64)
-        return inline.inequality(values._replace(expr=amounts), weight)
+        return inline.inequality(values._replace(derivation=amounts), weight)
 
     return _by_dtype(build, weights, column=column)
 
 
-def _impurity(column: Column, weights: Column | None, criterion: CriterionName) -> pl.Expr:
+def _impurity(column: Column, weights: Column | None, criterion: Criterion) -> pl.Expr:
     def build(values: Selected, weight: Selected | None) -> pl.Expr:
         return inline.impurity(values, weight, criterion)
 
@@ -204,20 +208,25 @@ def _split_score(
     weights: Column | None,
     split: Split,
     options: Options,
-    result: str,
+    result: inline.Score | Literal["split"],
 ) -> pl.Expr:
     check_split(split)
 
     def build(values: Selected, outcome: Selected, weight: Selected | None) -> pl.Expr:
-        if not options.has_classes:
-            _columns.check_numeric_target(outcome.name, outcome.dtype)
-        kind = _columns.split_for(values.name, values.dtype, split)
-        if kind == "multiway" and options.backend != "numba" and result != "split":
-            return inline.multiway(values, outcome, weight, options, result)
+        check_roles(outcome, weight, options.criterion)
+        kind = split_for(values.name, values.dtype, split)
+        if kind == "multiway" and result != "split":
+            if options.backend != "polars" and options.criterion.has_classes:
+                from polars_gini._execution import combiner
 
-        from polars_gini._grouped import split_score
+                if combiner.can_combine([values, outcome, *([weight] if weight else [])]):
+                    return combiner.multiway(values, outcome, weight, options, result)
+            if options.backend != "numba":
+                return inline.multiway(values, outcome, weight, options, result)
 
-        return split_score(values, outcome, weight, kind, options, result)
+        from polars_gini._execution import callbacks
+
+        return callbacks.split_score(values, outcome, weight, kind, options, result)
 
     return _by_dtype(build, weights, feature=feature, target=target)
 
@@ -232,8 +241,9 @@ def _by_dtype(build: Callable[..., pl.Expr], weights: Column | None, **columns: 
             for expr, dtype in inputs
         ]
         for column in selected:
-            _columns.check_groupable(column.name, column.dtype)
-        return build(*selected, *[None] * (weights is None)).alias(selected[0].name)
+            checks.check_groupable(column.name, column.dtype)
+        built = build(*selected, None) if weights is None else build(*selected)
+        return built.alias(selected[0].name)
 
     # Polars marks `pipe_with_dtype` unstable, so this is its only use.
     return pl.pipe_with_dtype([as_expr(column, role) for role, column in given.items()], plan)

@@ -7,8 +7,9 @@ from typing import TypedDict, Unpack
 import polars as pl
 
 from polars_gini import expressions
-from polars_gini._columns import Column
-from polars_gini._options import Backend, CriterionName, Nulls, Split
+from polars_gini._request.columns import Column
+from polars_gini._request.options import Backend, Nulls, Split
+from polars_gini._scoring.criteria import CriterionName
 
 
 class SplitOptions(TypedDict, total=False):
@@ -17,7 +18,7 @@ class SplitOptions(TypedDict, total=False):
     weights: Column | None
     split: Split
     nulls: Nulls
-    min_leaf: int
+    min_leaf: int | float
     bins: int
     backend: Backend
 

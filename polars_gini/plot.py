@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from polars_gini._columns import as_text
-from polars_gini._options import check_whole
-from polars_gini.ranking import SCHEMA
+from polars_gini._request.levels import as_text
+from polars_gini._request.options import check_whole
+from polars_gini.tables.ranking import SCHEMA
 
 if TYPE_CHECKING:
     import altair as alt
@@ -23,12 +23,38 @@ def plot_ranking(ranking: pl.DataFrame | pl.LazyFrame, top: int | None = 20) -> 
 
     Each bar is a feature's gain, with the part due to chance set apart. A ranking made with `by`
     gives a heat map of the adjusted gain, for the features with the highest mean over the groups.
+
+    Parameters
+    ----------
+    ranking
+        The result of `rank_features`.
+    top
+        How many features to draw.
+
+    Returns
+    -------
+    altair.Chart
+        It shows in a notebook, and its `save` method writes PNG, SVG or HTML.
+
+    Raises
+    ------
+    ValueError
+        If `ranking` is another kind of table, or `top` is below 1.
+
+    Examples
+    --------
+    >>> from polars_gini import rank_features
+    >>> ranking = rank_features(pl.DataFrame({"x": list("aabb"), "y": [0, 0, 1, 1]}), "y")
+    >>> plot_ranking(ranking).mark
+    'bar'
     """
     if top is not None:
         check_whole("top", top, 1)
     table = ranking.lazy().collect()
     if absent := {"feature", "gain", "adjusted_gain"}.difference(table.columns):
         raise ValueError(f"`ranking` lacks {sorted(absent)}; pass the result of `rank_features`")
+    if "other" in table.columns and "synergy" in table.columns:
+        raise ValueError("`ranking` is a table of pairs; pass the result of `rank_features`")
     keys = table.columns[: table.columns.index("rank")] if "rank" in table.columns else []
     # Fixed field names: Vega reads dots, brackets and colons in a name as syntax.
     rows = table.select(

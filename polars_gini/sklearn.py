@@ -6,17 +6,19 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 from numpy.typing import NDArray
-from scipy.stats import false_discovery_control
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from polars_gini._counting.sources import from_pandas
-from polars_gini._job import Splits
-from polars_gini._options import Backend, CriterionName, Nulls, check_whole
-from polars_gini.ranking import rank_features
+from polars_gini._execution.pandas_frames import from_objects, from_pandas, from_pandas_column
+from polars_gini._request.job import Splits
+from polars_gini._request.options import Backend, Nulls, check_whole
+from polars_gini._scoring.criteria import CriterionName
+from polars_gini.tables.ranking import rank_features
 
 __all__ = ["GiniSelector", "gini_scores"]
 
@@ -28,7 +30,27 @@ def gini_scores(
 ) -> tuple[Floats, Floats]:
     """Each column's adjusted gain and p-value, as `SelectKBest` and `SelectFdr` want them.
 
-    The `options` are those of `rank_features`.
+    Parameters
+    ----------
+    X
+        A Polars or pandas frame, an array, or a list of rows. An array's columns are named `x0`,
+        `x1`...
+    y
+        The classes, or numbers with `criterion="variance"`.
+    sample_weight
+        A finite weight of 0 or more for each row.
+    **options
+        Those of `rank_features`, but for `by`.
+
+    Returns
+    -------
+    scores, p_values
+        An entry for each column of `X`. One that `features` leaves out has NaN and 1.
+
+    Raises
+    ------
+    TypeError, ValueError
+        As `rank_features`, and if the options would not give one score for each column.
 
     Examples
     --------
@@ -37,6 +59,15 @@ def gini_scores(
     >>> SelectKBest(gini_scores, k=1).fit(X, [0, 0, 1, 1]).get_support()
     array([ True, False])
     """
+    by_column = _rank_columns(X, y, sample_weight, options)
+    scores, p_values = by_column["adjusted_gain"], by_column["p_value"].fill_null(1)
+    return scores.to_numpy(writable=True), p_values.to_numpy(writable=True)
+
+
+def _rank_columns(X: Any, y: Any, sample_weight: Any, options: dict[str, Any]) -> pl.DataFrame:
+    """The ranking with a row for each column of `X`, in their order."""
+    if options.get("by") is not None:
+        raise ValueError("`by` would give each column several scores; use `rank_features`")
     check_consistent_length(X, y, sample_weight)
     table = _as_table(X)
     names = table.columns
@@ -44,16 +75,15 @@ def gini_scores(
     table = table.with_columns(_as_column(y).alias(target))
     if sample_weight is not None:
         table = table.with_columns(_as_column(sample_weight).alias(weights))
-        options["weights"] = weights
+        options = options | {"weights": weights}
     ranking = rank_features(table, target, **options)
-    in_order = ranking.sort(pl.col("feature").cast(pl.Enum(names)))
-    return in_order["adjusted_gain"].to_numpy(writable=True), in_order["p_value"].to_numpy(
-        writable=True
-    )
+    for name in set(ranking["feature"]).difference(names):
+        raise ValueError(f"`features` makes {name!r}, which is not a column of `X`")
+    return pl.DataFrame({"feature": names}).join(ranking, "feature", "left", maintain_order="left")
 
 
 class GiniSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
-    """Keep the columns with the highest adjusted gain.
+    """Keep the columns that `rank_features` ranks first.
 
     It takes Polars and pandas frames with mixed dtypes and nulls as they are, and NumPy arrays.
 
@@ -71,7 +101,16 @@ class GiniSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     scores_
         Each column's adjusted gain.
     pvalues_
-        Each column's p-value; NaN with `criterion="variance"`.
+        Each column's p-value.
+    qvalues_
+        Each column's p-value, corrected for the number of columns.
+    ranks_
+        Each column's rank; 1 is best.
+
+    Raises
+    ------
+    TypeError, ValueError
+        In `fit`, as `rank_features` does, and for an invalid `k` or `fdr`.
 
     Examples
     --------
@@ -88,7 +127,7 @@ class GiniSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         split: Splits = "auto",
         nulls: Nulls = "branch",
         criterion: CriterionName = "gini",
-        min_leaf: int = 1,
+        min_leaf: int | float = 1,
         bins: int = 10,
         backend: Backend = "auto",
     ) -> None:
@@ -102,34 +141,48 @@ class GiniSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.backend = backend
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> GiniSelector:
-        """Score the columns of `X` against `y`."""
+        """Score the columns of `X` against `y`, with an optional weight for each row."""
         options = self.get_params()
         k, fdr = options.pop("k"), options.pop("fdr")
         if k not in (None, "all"):
             check_whole("k", k, 0)
         if fdr is not None and not 0 < fdr <= 1:
             raise ValueError(f"`fdr` must be above 0 and at most 1, not {fdr!r}")
-        if fdr is not None and self.criterion == "variance":
-            raise ValueError("`fdr` needs p-values, which criterion='variance' lacks; use `k`")
         table = _as_table(X)
         validate_data(self, X, y, skip_check_array=True)
-        self.scores_, self.pvalues_ = gini_scores(table, y, sample_weight=sample_weight, **options)
+        by_column = _rank_columns(table, y, sample_weight, options)
+        self.scores_, self.pvalues_, self.qvalues_, self.ranks_ = (
+            by_column[name].to_numpy(writable=True)
+            for name in ("adjusted_gain", "p_value", "q_value", "rank")
+        )
         return self
 
     def transform(self, X: Any) -> Any:
         """The kept columns of `X`. A frame keeps its kind and dtypes, short of `set_output`."""
         check_is_fitted(self)
-        if not _is_frame(X):
-            return super().transform(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
-        kept = self.get_support(indices=True)
-        return X[:, kept.tolist()] if isinstance(X, pl.DataFrame) else X.iloc[:, kept]
+        output = getattr(self, "_sklearn_output_config", {}).get("transform")
+        output = output or get_config()["transform_output"]
+        if _is_frame(X):
+            validate_data(self, X, reset=False, skip_check_array=True)
+            kept = self.get_support(indices=True)
+            if isinstance(X, pl.DataFrame):
+                selected = X.drop(cs.by_index(np.flatnonzero(~self.get_support()).tolist()))
+                return selected.to_pandas() if output == "pandas" else selected
+            return from_pandas(X.iloc[:, kept]) if output == "polars" else X.iloc[:, kept]
+
+        array = _as_array(X)
+        validate_data(self, array, reset=False, skip_check_array=True)
+        array = array[:, self.get_support()]
+        if output == "default" or array.dtype != object or not array.size:
+            return array
+        # Each column gets the dtype of its own values.
+        return _as_table(array).to_pandas() if output == "pandas" else _as_table(array)
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self)
-        order = np.argsort(-self.scores_, kind="stable")
+        order = np.argsort(self.ranks_)
         if self.fdr is not None:
-            order = order[false_discovery_control(self.pvalues_)[order] <= self.fdr]
+            order = order[self.qvalues_[order] <= self.fdr]
         k = 10 if self.k is None and self.fdr is None else self.k
         return np.isin(np.arange(len(self.scores_)), order if k == "all" else order[:k])
 
@@ -156,20 +209,30 @@ def _as_table(X: Any) -> pl.DataFrame:
         return X
     if _is_frame(X) and X.ndim == 2:
         return from_pandas(X)
-    # NumPy would turn a list of mixed rows into text.
-    array = check_array(X, dtype=object if isinstance(X, list) else None, ensure_all_finite=False)
+    # As objects, a list's large integers stay exact beside its floats.
+    is_list = isinstance(X, list | tuple)
+    array = check_array(X, dtype=object if is_list else None, ensure_all_finite=False)
+    if array.dtype.kind in "fiub":
+        return pl.from_numpy(array, [f"x{i}" for i in range(array.shape[1])], orient="row")
     return pl.DataFrame({f"x{i}": _as_column(column) for i, column in enumerate(array.T)})
+
+
+def _as_array(X: Any) -> Any:
+    array = check_array(X, dtype=None, ensure_all_finite=False)
+    if isinstance(X, list | tuple) and array.dtype.kind in "US":
+        # NumPy has turned the numbers of mixed rows into text.
+        return check_array(X, dtype=object, ensure_all_finite=False)
+    return array
 
 
 def _as_column(values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values
-    if _is_frame(values) and len(values.shape) == 1 and values.dtype != object:
-        return pl.Series(values)
-    array = np.asarray(values, dtype=object if isinstance(values, list) else None)
+    if _is_frame(values) and len(values.shape) == 1:
+        return from_pandas_column(values)
+    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     array = array if array.ndim == 1 else column_or_1d(array, warn=True)
     if array.dtype != object:
         return pl.Series(array)
     # NaN is unequal to itself, and pandas' NA is neither equal nor unequal.
-    known = [value if str(value == value) == "True" else None for value in array]
-    return pl.Series(known, strict=False)
+    return from_objects([value if str(value == value) == "True" else None for value in array])

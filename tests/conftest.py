@@ -38,11 +38,18 @@ def running():
 @pytest.fixture
 def small_batches(monkeypatch):
     """Make a table of a few thousand rows take every path that billions would."""
-    from polars_gini._counting import pile, sources
-    from polars_gini._counting.narrowing import passes, search
+    from polars_gini._counting import counter, threads
+    from polars_gini._counting.search import grid, refine
+    from polars_gini._execution import local, sources, spill
 
-    monkeypatch.setattr(sources, "MOST_ROWS", 700)
-    monkeypatch.setattr(pile, "MOST_CELLS", 600)
-    monkeypatch.setattr(pile, "SHARDS", 3)
-    monkeypatch.setattr(passes, "MOST_BINS", 16)
-    monkeypatch.setattr(search, "PICK_BUDGET", 200)
+    monkeypatch.setattr(sources, "MAX_BATCH_ROWS", 700)
+    monkeypatch.setattr(local, "READ_AHEAD_VALUES", 500)
+    monkeypatch.setattr(threads, "MIN_RANGE_ROWS", 100)
+    monkeypatch.setattr(threads, "MIN_ROWS_PER_PLACE", 0)
+    monkeypatch.setattr(spill, "MAX_CELLS", 300)
+    monkeypatch.setattr(spill, "SHARD_COUNT", 3)
+    monkeypatch.setattr(counter, "MIN_SEARCHED_ROWS", 0)
+    monkeypatch.setattr(counter, "MIN_OUTCOME_ROWS", 0)
+    monkeypatch.setattr(grid, "MAX_BINS", 16)
+    monkeypatch.setattr(refine, "MAX_PICKED_ROWS", 200)
+    monkeypatch.setattr(refine, "MAX_SORTED_ROWS", 10)

@@ -7,7 +7,7 @@ import traceback
 
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 
-from tables import CONTEXTS, check_cut, check_gain, draw_case
+from samples import CONTEXTS, check_cut, check_gain, draw_case
 
 
 def check(seed):
@@ -21,7 +21,8 @@ def check(seed):
     except BaseException as error:
         if isinstance(error, KeyboardInterrupt):
             raise
-        line = traceback.extract_tb(error.__traceback__)[-1]
+        frames = traceback.extract_tb(error.__traceback__)
+        line = [frame for frame in frames if "site-packages" not in frame.filename][-1]
         summary = f"{checker.__name__} {backend} {context} {case.criterion} {case.options}"
         print(f"seed {seed}: {summary} {case.frame.dtypes}\n  {error!r:.300} at {line.name}")
         return False

@@ -4,15 +4,15 @@ import os
 
 import polars as pl
 import pytest
+from command import ranking as command_ranking
+from dask.sizeof import sizeof
 from distributed import Client, LocalCluster, WorkerPlugin
-from tables import assert_same, mixed_table
-from test_command import ranking as command_ranking
-from test_large import DAMAGE, OPTIONS
+from samples import DAMAGE, OPTIONS, assert_same, mixed_table
 
 import polars_gini as pg
-from polars_gini import distributed
-from polars_gini._counting import pile
-from polars_gini._counting.narrowing import search
+from polars_gini._counting.counts import Counts
+from polars_gini._counting.search import refine
+from polars_gini._execution import cluster, pieces, spill
 from polars_gini.distributed import rank_files, scan_files
 
 TABLE = mixed_table(6000, classes=3)
@@ -20,7 +20,7 @@ TABLE = mixed_table(6000, classes=3)
 
 @pytest.fixture(scope="module")
 def client():
-    cluster = LocalCluster(
+    workers = LocalCluster(
         n_workers=2,
         threads_per_worker=1,
         processes=True,
@@ -29,7 +29,8 @@ def client():
         dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
     )
-    with cluster, Client(cluster) as client:
+    with workers, Client(workers) as client:
+        client.run(lambda: setattr(pieces, "MIN_PIECE_ROWS", 100))
         yield client
 
 
@@ -40,8 +41,7 @@ def write(folder, parts):
 
 
 @pytest.mark.parametrize("options", OPTIONS)
-def test_any_partitioning_gives_the_same_table(options, client, tmp_path, monkeypatch):
-    monkeypatch.setattr(distributed, "FEWEST_PIECE_ROWS", 100)
+def test_any_partitioning_gives_the_same_table(options, client, tmp_path):
     expected = pg.rank_features(TABLE, "y", **options)
     layouts = {
         "one file": [TABLE],
@@ -56,7 +56,7 @@ def test_any_partitioning_gives_the_same_table(options, client, tmp_path, monkey
 
 
 def test_passes_that_subdivide_and_the_polars_backend(client, tmp_path, monkeypatch):
-    monkeypatch.setattr(search, "PICK_BUDGET", 0)
+    monkeypatch.setattr(refine, "MAX_PICKED_ROWS", 0)
     paths = write(tmp_path, TABLE.iter_slices(2000))
     for backend in "numba", "polars":
         assert_same(
@@ -67,7 +67,7 @@ def test_passes_that_subdivide_and_the_polars_backend(client, tmp_path, monkeypa
 def test_an_ids_cells_are_shuffled_between_workers_and_never_reach_the_driver(
     client, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(pile, "MOST_CELLS", 1500)
+    monkeypatch.setattr(spill, "MAX_CELLS", 750)
     table = pl.concat([TABLE, TABLE.with_columns(pl.col("y").reverse())]).select("id", "plan", "y")
     received, gather = [], client.gather
     monkeypatch.setattr(
@@ -76,12 +76,46 @@ def test_an_ids_cells_are_shuffled_between_workers_and_never_reach_the_driver(
     ranking = rank_files(write(tmp_path, table.iter_slices(1000)), "y", client=client)
     assert_same(ranking, pg.rank_features(table, "y"))
     shards = received[-1]
-    assert len(shards) >= distributed.FAN
-    assert all(
-        "level" not in frame.columns and frame.height < 20
-        for shard in shards
-        for frame in shard.loose
+    assert len(shards) >= cluster.FAN
+    assert not any(shard.multiway_cells for shard in shards)
+    assert all(frame.height < 20 for shard in shards for frame in shard.shard_totals)
+
+
+def test_dask_sees_the_size_of_a_result():
+    cells = pl.select(level=pl.int_range(1_000_000))
+    assert sizeof((Counts(None, 0, multiway_cells=[cells]), {})) > 8_000_000
+
+
+@pytest.mark.parametrize("hive_partitioning", [None, True, False])
+def test_a_path_means_what_it_does_to_polars(hive_partitioning, client, tmp_path):
+    """A key lies above the root, and another is stored in the files too, with other values."""
+    root = tmp_path / "trial=true" / "table"
+    for number, part in enumerate(TABLE.select("visits", "trial", "y").iter_slices(2000)):
+        (root / f"visits={number}" / "day=2024-02-29").mkdir(parents=True)
+        part.write_parquet(root / f"visits={number}" / "day=2024-02-29" / "part.parquet")
+    files = sorted(root.rglob("*.parquet"))
+    for paths in root, root / "**/*.parquet", files, [files[0], *files], sorted(root.iterdir()):
+        local = pl.scan_parquet(paths, hive_partitioning=hive_partitioning)
+        try:
+            expected = pg.rank_features(local, "y").collect()
+        except pl.exceptions.InvalidOperationError:
+            continue  # Polars takes no keys from several folders.
+        assert_same(
+            rank_files(paths, "y", client=client, hive_partitioning=hive_partitioning), expected
+        )
+
+
+def test_a_file_that_grows_after_the_scan(client, tmp_path):
+    files = scan_files(write(tmp_path, [TABLE[:1000]]), client=client)
+    write(tmp_path, [TABLE])
+    assert_same(pg.rank_features(files, "y"), pg.rank_features(TABLE, "y"))
+
+
+def test_secrets_are_not_shown(client, tmp_path):
+    files = scan_files(
+        write(tmp_path, [TABLE]), client=client, storage_options={"token": "hunter2"}
     )
+    assert "hunter2" not in repr(files)
 
 
 def test_hive_partitions_pairs_and_branches(client, tmp_path):
@@ -113,6 +147,9 @@ def test_refusals(client, tmp_path):
         rank_files(paths, "y", client=client)
     with pytest.raises(ValueError, match="'spend' may depend on other rows"):
         rank_files(paths, "y", client=client, features=pl.col("spend").rank())
+    for codes in pl.col("city").to_physical(), pl.col("plan").cast(pl.Categorical).to_physical():
+        with pytest.raises(ValueError, match="takes the codes of a Categorical"):
+            rank_files(paths, "y", client=client, features=codes)
 
 
 def test_a_worker_killed_mid_job(client, tmp_path):

@@ -1,5 +1,5 @@
 import pytest
-from tables import mixed_table
+from samples import mixed_table
 
 import polars_gini as pg
 
@@ -29,3 +29,8 @@ def test_a_ranking_by_group_is_a_heat_map():
 def test_another_table_is_refused():
     with pytest.raises(ValueError, match="pass the result of `rank_features`"):
         pg.plot_ranking(TABLE)
+
+
+def test_pairs_are_refused(running):
+    with pytest.raises(ValueError, match="table of pairs"):
+        pg.plot_ranking(pg.rank_pairs(running, "running"))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from tables import assert_same, mixed_table
+from samples import assert_same, mixed_table
 
 import polars_gini as pg
 
@@ -38,9 +38,9 @@ def finish(process):
 def test_small_jobs_and_the_polars_backend_stay_light():
     code = """
         heavy = {"numba", "duckdb", "click", "rich", "altair", "sklearn", "dask", "pyarrow"}
-        df.select(pg.gini_gain("label", "y"))
+        df.select(pg.gini_gain("label", "y", backend="polars"))
         print(sorted((heavy | {"numpy", "scipy"}) & set(sys.modules)))
-        df.select(pg.gini_gain("number", "y"))
+        df.select(pg.gini_gain(pl.col("label", "number"), "y"))
         pg.rank_features(df.lazy(), "y").collect()
         large = df.sample(1_200_000, with_replacement=True).lazy()
         pg.rank_features(large, "y", backend="polars").collect()
@@ -49,8 +49,8 @@ def test_small_jobs_and_the_polars_backend_stay_light():
     assert finish(start(code)) == "[]\n[]"
 
 
-def test_a_multiway_expression_is_a_native_plan_that_streams(running):
-    plan = running.lazy().select(pg.gini_gain("weather", "running"))
+def test_the_polars_backend_is_a_native_plan_that_streams(running):
+    plan = running.lazy().select(pg.gini_gain("weather", "running", backend="polars"))
     assert "python" not in plan.explain().lower()
     graph = plan.show_graph(plan_stage="physical", engine="streaming", raw_output=True)
     assert "group-by" in graph
@@ -84,14 +84,69 @@ def test_two_processes_fill_one_cold_cache_from_a_read_only_install(tmp_path):
     for folder in [package, *filter(Path.is_dir, package.rglob("*"))]:
         (folder / "__pycache__").touch()  # a file there stops even root from making the folder
     code = """
-        print(df.select(pg.gini_gain("label", "y", backend="numba")).item(), end=" ")
-        from polars_gini._counting.kernels.scans import count_labels
+        print(pg.rank_features(df, "y", features="label", backend="numba")["gain"][0], end=" ")
+        from polars_gini._counting.kernels.labels import count_labels
         print(bool(count_labels.stats.cache_hits))
     """
     home = {"XDG_CACHE_HOME": str(tmp_path / "cache"), "HOME": str(tmp_path), "NUMBA_CACHE_DIR": ""}
     racing = [start(code, tmp_path, **home) for _ in range(2)]
     assert [finish(process)[:3] for process in racing] == ["0.5"] * 2
     assert finish(start(code, tmp_path, **home)) == "0.5 True"
+
+    # A damaged cache costs a compilation, and is whole again afterwards.
+    index, *_ = (tmp_path / "cache").rglob("*count_labels*.nbi")
+    index.write_bytes(b"")
+    for compiled in (tmp_path / "cache").rglob("*encode_labels*.nbc"):
+        compiled.write_bytes(compiled.read_bytes()[:100])
+    assert finish(start(code, tmp_path, **home)) == "0.5 False"
+    assert finish(start(code, tmp_path, **home)) == "0.5 True"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
+def test_a_full_cache_disk(tmp_path):
+    code = """
+        import resource
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        print(pg.rank_features(df, "y", features="number", backend="numba")["gain"][0])
+    """
+    assert finish(start(code, NUMBA_CACHE_DIR=str(tmp_path))) == "0.5"
+
+
+def test_without_a_compiler():
+    code = """
+        large = df.sample(200_000, with_replacement=True)
+        print(pg.rank_features(large, "y", backend="numba")["gain_share"].to_list())
+    """
+    assert finish(start(code, NUMBA_DISABLE_JIT="1")) == "[1.0, 1.0]"
+
+
+def test_up_to_20_million_values_need_no_kernels():
+    code = """
+        long = df.sample(1_000_000, with_replacement=True)
+        wide = long.select("y", "number", **{f"x{i}": "label" for i in range(17)})
+        pg.rank_features(wide.lazy(), "y").collect()
+        print("numba" in sys.modules)
+    """
+    assert finish(start(code)) == "False"
+
+
+@pytest.mark.skipif(os.environ["NUMBA_BOUNDSCHECK"] == "0", reason="this is that run")
+def test_the_kernels_as_they_ship_without_bounds_checks():
+    tests = Path(__file__).parent
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        tests / "counting",
+        tests / "execution" / "test_passes.py",
+    ]
+    process = subprocess.run(
+        command, env=os.environ | {"NUMBA_BOUNDSCHECK": "0"}, capture_output=True, text=True
+    )
+    assert process.returncode == 0, process.stdout
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")

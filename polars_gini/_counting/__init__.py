@@ -1,1 +1,1 @@
-"""Rows to cells."""
+"""One batch of rows to cells."""

@@ -1,177 +1,98 @@
-"""Choose a backend for each feature, and run the passes that it takes to count them."""
+"""Decide how each feature is counted, and count one batch that way."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
 from polars_gini import _cells
 from polars_gini._cells import Cells
-from polars_gini._columns import ORDERED_SPLITS
 from polars_gini._counting import plans
-from polars_gini._counting.pile import Summarise
-from polars_gini._counting.sources import Count, Local, Source, View, spooled
-from polars_gini._counting.tally import NarrowingUnfit, RoundingDiffers, Tally, source_changed
-from polars_gini._job import Feature, Job
+from polars_gini._counting.batch import Batch
+from polars_gini._counting.counts import Counts
+from polars_gini._counting.sorting import split_by_sorting
+from polars_gini._request.job import Feature
+from polars_gini._request.options import ORDERED_SPLITS
 
 if TYPE_CHECKING:
-    from polars_gini._counting.kernels.batch import Batch
-    from polars_gini._counting.narrowing.passes import FirstPass, Found, LaterPass
+    from polars_gini._counting.search.grid import Grids
 
-# Rough costs in nanoseconds: loading the kernels, and what Polars takes beyond them for a value.
-LOADING_COST, LABEL_COST, ORDERED_COST = 400_000_000, 8, 400
-MOST_NARROWED_CLASSES = 256  # with more, bounding takes longer than sorting
-
-_forgone = 0  # what this process would have saved so far with the kernels
+# A whole table is sorted instead of searched below so many rows, overall or for each outcome.
+MIN_SEARCHED_ROWS, MIN_OUTCOME_ROWS = 60_000, 400
 
 
-@dataclass(frozen=True)
-class Request:
-    job: Job
-    keep_levels: bool = False  # give every feature's cells, not only their summaries
-    few_levels: int = 0  # see narrowing's `Rules`
-    unfit: frozenset[int] = frozenset()  # features that narrowing cannot serve
+class CountingPlan(NamedTuple):
+    """Each feature is in one of these."""
+
+    multiway: Sequence[Feature] = ()
+    kept: Sequence[Feature] = ()
+    sorted: Sequence[Feature] = ()
+    searched: Grids | None = None
 
 
-def count(source: Source, view: View, request: Request, summarise: Summarise) -> Tally:
-    """The summaries of the multiway features, as `loose`, and the cells of the others."""
-    job = request.job
-    try:
-        start = partial(_Counter.start, request)
-        tally, counter = source.run_pass(_only(view, job, job.features), start, summarise)
-        assert isinstance(counter, _Counter)
-        if counter.first is None:
-            return tally
+def plan_counting(first: Batch, *, keep_levels: bool) -> CountingPlan:
+    """Plan from the first batch. With `keep_levels`, multiway features keep their cells too."""
+    multiway, kept, ordered = [], [], first.job.ordered_features
+    for feature in first.job.features:
+        if feature.split == "multiway" and not keep_levels:
+            multiway.append(feature)
+        elif feature.split not in ORDERED_SPLITS:
+            kept.append(feature)
 
-        from polars_gini._counting.narrowing.search import narrow
+    grids = None
+    if ordered and first.uses_kernels and _is_worth_searching(first):
+        from polars_gini._counting.search.grid import fit_grids
 
-        read_again = partial(_read_again, source, view, counter)
-        cells = narrow(counter.first, tally.search, job, read_again, request.few_levels)
-        return Tally(tally.loose, tally.bound + _cells.stack(cells))
-    except RoundingDiffers:
-        if not isinstance(source, Local):
-            raise source_changed() from None
-        with spooled(source, view) as (copy, whole):
-            return count(copy, whole, request, summarise)
-    except NarrowingUnfit as refusal:
-        unfit = request.unfit.union(feature.number for feature in refusal.args or job.features)
-    return count(source, view, replace(request, unfit=unfit), summarise)
+        grids = fit_grids(first, ordered)
+        ordered = [feature for feature in ordered if feature.number not in grids.by_feature]
+        grids = grids if grids.by_feature else None
+    if first.is_whole:
+        return CountingPlan(multiway, kept, ordered, grids)
+    return CountingPlan(multiway, kept + ordered, [], grids)
 
 
-@dataclass
-class _Counter:
-    """Counts each batch of the first pass."""
-
-    request: Request
-    uses_kernels: bool
-    is_whole: bool
-    first: FirstPass | None = None
-    batch: Batch | None = field(default=None, repr=False)  # kept if it holds every row
-
-    @classmethod
-    def start(cls, request: Request, rows: pl.DataFrame, is_whole: bool) -> _Counter:
-        job = request.job
-        ordered = [
-            f for f in job.features if f.split in ORDERED_SPLITS and f.number not in request.unfit
-        ]
-        # Without the kernels, the cells of a long ordered column would grow with its rows.
-        counter = cls(
-            request, _uses_kernels(job, rows.height if is_whole or not ordered else None), is_whole
-        )
-        if counter.uses_kernels and ordered:
-            from polars_gini._counting.narrowing.passes import FirstPass
-
-            batch = counter.encode(job.check(rows))
-            # Small groups keep nearly all their cells, so narrowing them only takes time.
-            has_small_groups = (
-                is_whole and job.by and rows.height < 4 * request.few_levels * len(batch.groups)
-            )
-            if len(batch.classes) <= MOST_NARROWED_CLASSES and not has_small_groups:
-                counter.first = FirstPass.fit(batch, ordered, is_whole=is_whole)
-        return counter
-
-    def encode(self, rows: pl.DataFrame) -> Batch:
-        from polars_gini._counting.kernels.batch import Batch
-
-        batch = self.batch or Batch(rows, self.request.job)
-        self.batch = batch if self.is_whole else None
-        return batch
-
-    def __call__(self, rows: pl.DataFrame) -> Tally:
-        job = self.request.job
-        job.check(rows)
-        if not (
-            self.uses_kernels or self.is_whole
-        ):  # either backend's cells merge with the other's
-            self.uses_kernels = _uses_kernels(job, rows.height)
-        batch = self.encode(rows) if self.uses_kernels else None
-        narrowed = {feature.number for feature in self.first.features} if self.first else set()
-        loose: list[Feature] = []
-        bound: list[Feature] = []
-        for feature in job.features:
-            if feature.number not in narrowed:
-                is_loose = feature.split == "multiway" and not self.request.keep_levels
-                (loose if is_loose else bound).append(feature)
-        return Tally(
-            self._cells(rows, batch, loose, named=not self.is_whole),
-            self._cells(rows, batch, bound, named=True),
-            self.first.count(batch) if self.first and batch else None,
-        )
-
-    def _cells(
-        self, rows: pl.DataFrame, batch: Batch | None, features: Sequence[Feature], *, named: bool
-    ) -> Cells:
-        cells: Cells = []
-        if batch and features:
-            from polars_gini._counting.kernels import labels
-
-            cells, features = labels.count(batch, features, named=named)
-        if features:
-            lazy = plans.count(rows.lazy(), features, self.request.job)
-            cells += pl.collect_all(lazy, engine=_cells.engine_for(rows.height))
-        return _cells.stack(cells)
-
-
-def _uses_kernels(job: Job, rows: int | None) -> bool:
-    """For "auto": once they are loaded, or once going without has cost as much as loading them."""
-    global _forgone
-    if job.options.backend != "auto":
-        return job.options.backend == "numba"
-    if rows is None or "polars_gini._counting.kernels.batch" in sys.modules:
+def _is_worth_searching(first: Batch) -> bool:
+    if not first.is_whole:  # The cells of a long column would not fit in memory.
         return True
-    costs = (ORDERED_COST if f.split in ORDERED_SPLITS else LABEL_COST for f in job.features)
-    _forgone += rows * sum(costs)
-    return _forgone >= LOADING_COST
+    rows = first.rows.height
+    return rows >= MIN_SEARCHED_ROWS and rows >= MIN_OUTCOME_ROWS * first.outcomes().code_count
 
 
-def _read_again(source: Source, view: View, counter: _Counter, later: LaterPass) -> Found:
-    if counter.batch:
-        return later.count(counter.batch)
-    job = counter.request.job
-    features = [later.first.features[index] for index in later.indices]
-    count_batch = partial(_count_later, job, later)
-    tally, _ = source.run_pass(_only(view, job, features), always(count_batch), list)
-    return tally.search  # type: ignore[no-any-return]
+def count_batch(plan: CountingPlan, batch: Batch) -> Counts:
+    # Sorting comes first, since it settles the order of the outcomes.
+    sorted_splits = split_by_sorting(batch, plan.sorted) if plan.sorted else []
+    outcomes, histogram = batch.outcomes(), None
+    if plan.searched:
+        from polars_gini._counting.search.histogram import count_histogram
+
+        histogram = count_histogram(batch, plan.searched)
+    return Counts(
+        outcomes,
+        batch.rows.height,
+        multiway_cells=count_cells(batch, plan.multiway, with_labels=not batch.is_whole),
+        kept_cells=count_cells(batch, plan.kept, with_labels=True),
+        histogram=histogram,
+        ordered_splits=sorted_splits,
+    )
 
 
-def _count_later(job: Job, later: LaterPass, rows: pl.DataFrame) -> Tally:
-    from polars_gini._counting.kernels.batch import Batch
+def count_cells(batch: Batch, features: Sequence[Feature], *, with_labels: bool) -> Cells:
+    """A cell for each level. Without `with_labels`, numbers may stand in for the levels."""
+    cells: Cells = []
+    if features and batch.uses_kernels:
+        from polars_gini._counting import labels, pairs
 
-    return Tally(search=later.count(Batch(rows, job)))
-
-
-def always(count_batch: Count) -> Callable[[pl.DataFrame, bool], Count]:
-    """A start that needs no look at the first batch."""
-    return lambda rows, is_whole: count_batch
-
-
-def _only(view: View, job: Job, features: Sequence[Feature]) -> View:
-    columns = job.columns(features)
-    if len(columns) == len(job.selection):
-        return view
-    return lambda frame: view(frame).select(columns)
+        singles = [feature for feature in features if len(feature.columns) == 1]
+        joint = [feature for feature in features if len(feature.columns) > 1]
+        features = []
+        for count, own in (labels.count, singles), (pairs.count, joint):
+            if own:
+                counted, left_over = count(batch, own, with_labels=with_labels)
+                cells += counted
+                features += left_over
+    if features:
+        lazy = plans.count(batch.rows.lazy(), features, batch.job)
+        cells += pl.collect_all(lazy, engine=_cells.engine_for(batch.rows.height))
+    return _cells.concat_by_dtype(cells)

@@ -1,1 +1,1 @@
-"""Cells to scores. Nothing here knows how the cells were counted."""
+"""Cells to gains: criteria, splits, and the wording of rules."""

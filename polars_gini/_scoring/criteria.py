@@ -1,57 +1,103 @@
-"""The three criteria, as one formula.
+"""The criteria.
 
-A branch's *purity* is the sum of `purity(amount, size)` over its classes. Then
-
-    impurity = (ceiling - purity) / weight
-    gain     = (the branches' purity - the parent's purity) / weight
-
-where the ceiling is the purity with every row in a branch of its own. Variance is Gini's formula
-with one class, whose amount is Σ w·y.
+Each purity of classes is 0 for a branch of one class and has no large terms that cancel. So its
+rounding error is small beside the impurity, even where one class is very rare.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TypeVar
+import math
+from typing import Literal
 
 import polars as pl
 
-from polars_gini._options import CriterionName
+from polars_gini._request.criterion import Criterion, Number, SeparablePurity
+from polars_gini._request.options import check_choice
 
-Number = TypeVar("Number", float, pl.Expr)
+CriterionName = Literal["gini", "entropy", "variance"]
 
-TIE = 1e-14  # gains closer than this are equal: rounding alone can part them
-
-
-def purity(amount: Number, size: Number, log2: Callable[[Number], Number] | None) -> Number:
-    """One class's part of a branch's purity. Plain arithmetic, so kernels compile it too."""
-    return amount * (amount / size if log2 is None else log2(amount / size))
+TIE = 1e-14  # Gains that differ by less than this share of the impurity differ by rounding alone.
 
 
-def class_purity(criterion: CriterionName, amount: pl.Expr, size: pl.Expr) -> pl.Expr:
-    return purity(amount, size, (lambda x: x.log(2)) if criterion == "entropy" else None)
+def _gini_purity(amount: Number, rest: Number) -> Number:
+    return -amount * (rest / (amount + rest))
 
 
-def term(criterion: CriterionName, amount: pl.Expr) -> pl.Expr:
-    """A class's purity before the branch's size is known; `pooled` brings the size in."""
-    return class_purity(criterion, amount, pl.lit(1.0))
+def _gini_term(amount: Number) -> Number:
+    return amount * amount
 
 
-def pooled(criterion: CriterionName, terms: pl.Expr, size: pl.Expr) -> pl.Expr:
-    return terms - term(criterion, size) if criterion == "entropy" else terms / size
+def _gini_pool(terms: Number, weight: Number) -> Number:
+    return terms / weight - weight
 
 
-def impurity(
-    criterion: CriterionName,
-    total_purity: pl.Expr,
-    weight: pl.Expr,
-    square_amount: pl.Expr | None = None,
-) -> pl.Expr:
-    ceiling = {"gini": weight, "entropy": pl.lit(0.0), "variance": square_amount}[criterion]
-    assert ceiling is not None
-    return ((ceiling - total_purity) / weight).clip(0)
+def _gini_of_values(values: pl.Expr) -> pl.Expr:
+    """It reads the counts once, since the streaming engine would count again for each use."""
+    # Counts are UInt32, so their squares are exact in UInt64, and the nulls' can be taken off.
+    terms, of_nulls, of_all = (
+        count.cast(pl.UInt64) ** 2
+        for count in (values.unique_counts(), values.null_count(), values.count())
+    )
+    return (of_all - (terms.sum() - of_nulls)).cast(pl.Float64) / of_all.cast(pl.Float64)
 
 
-def amount(criterion: CriterionName) -> pl.Expr:
-    """The column of cells that holds a class's amount."""
-    return pl.col("amount" if criterion == "variance" else "weight")
+def _entropy_purity(amount: Number, rest: Number) -> Number:
+    return amount * _log1p(rest / amount) / -math.log(2)
+
+
+def _entropy_term(amount: Number) -> Number:
+    return amount * _log2(amount)
+
+
+def _entropy_pool(terms: Number, weight: Number) -> Number:
+    return terms - _entropy_term(weight)
+
+
+def _entropy_of_values(values: pl.Expr) -> pl.Expr:
+    return values.drop_nulls().value_counts().struct[1].entropy(base=2).abs()
+
+
+def _variance_purity(amount: Number, weight: Number) -> Number:
+    return amount * (amount / weight)
+
+
+def _log1p(value: Number) -> Number:
+    if isinstance(value, pl.Expr):
+        return value.log1p()
+    import numpy as np
+
+    return np.log1p(value)
+
+
+def _log2(value: Number) -> Number:
+    if isinstance(value, pl.Expr):
+        return value.log(2)
+    import numpy as np
+
+    return np.log2(value)
+
+
+GINI = Criterion(
+    "gini",
+    has_classes=True,
+    purity=_gini_purity,
+    statistic="chi-square",
+    separable=SeparablePurity(_gini_term, _gini_pool),
+    impurity_of_values=_gini_of_values,
+)
+ENTROPY = Criterion(
+    "entropy",
+    has_classes=True,
+    purity=_entropy_purity,
+    statistic="likelihood ratio",
+    separable=SeparablePurity(_entropy_term, _entropy_pool),
+    impurity_of_values=_entropy_of_values,
+)
+VARIANCE = Criterion("variance", has_classes=False, purity=_variance_purity, statistic="chi-square")
+
+CRITERIA = {criterion.name: criterion for criterion in (GINI, ENTROPY, VARIANCE)}
+
+
+def criterion_named(name: str) -> Criterion:
+    check_choice("criterion", name, CRITERIA)
+    return CRITERIA[name]

@@ -1,114 +1,151 @@
-"""From cells and their branches to each feature's gain, in two steps.
+"""From branches to each unit's gain.
 
-`summarise` boils cells down to a few rows a feature. Summaries of disjoint levels add up, so the
-cells of an id column never need to be in one place. `score` turns summaries into gains.
+The cells of an id may be too many for one place. So `Parents` comes first, from class totals
+alone, and each shard of branches then gives a `Remainders` that adds up with the others'.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import polars as pl
+import numpy as np
 
-from polars_gini._cells import SUMS, UNIT, Cells, add_up, run
-from polars_gini._options import Options
-from polars_gini._scoring import criteria
+from polars_gini._request.criterion import Criterion
+from polars_gini._scoring import arrays
+from polars_gini._scoring.arrays import Array, Sums
+from polars_gini._scoring.branches import DROPPED, Branches
 
 
-class Scores(NamedTuple):
-    """Gains, and the margins from which chance is worked out.
+class Parents(NamedTuple):
+    """The units before they are split. *Used* rows are those that `nulls="drop"` leaves."""
 
-    A unit is a feature in a group. `used` marks what is left after `nulls="drop"`.
+    sums: Sums  # By unit.
+    null_rows: Array
+    impurity: Array
+    used: Sums
+    used_impurity: Array
+    # The classes of the used rows, sorted by unit and label.
+    class_unit: Array
+    class_label: Array
+    class_sums: Sums
+
+    @property
+    def unit_count(self) -> int:
+        return len(self.impurity)
+
+    @property
+    def used_share(self) -> Array:
+        """The used rows' share of the weight."""
+        return ratio(self.used.weight, self.sums.weight)
+
+
+class Tables(NamedTuple):
+    """The used cells of some branches, each beside its margins."""
+
+    cells: Sums
+    cell_branch: Array
+    cell_class: Array  # Positions among the parents' classes.
+    branches: Sums
+    branch_unit: Array
+
+
+class Remainders(NamedTuple):
+    """By unit: the share of the impurity that some branches keep, and their number.
+
+    The share is kept in two parts. The first adds up exactly, so the order of a sum barely shows.
     """
 
-    units: pl.DataFrame  # in the order of `unit`, which counts from 0
-    sizes: pl.DataFrame  # the branches of each unit, by their number of rows
-    classes: pl.DataFrame  # the classes of each unit's used rows
+    coarse_share: Array
+    fine_share: Array
+    branch_count: Array
 
 
-def summarise(cells: pl.LazyFrame, options: Options) -> pl.LazyFrame:
-    """Rows by branch size, then rows by class. Without a `branch` column, each level is one."""
-    columns = cells.collect_schema()
-    is_missing = pl.col("level").is_null().alias("is_missing")
-    classes = add_up(cells, [*UNIT, "class", is_missing])
-    if options.nulls == "drop":
-        cells = cells.filter(~is_missing)
-    branch = (*UNIT, "branch" if "branch" in columns else "level")
-    if "branch" in columns:
-        cells = add_up(cells, [*branch, "class"])
+def ratio(numerator: Array, denominator: Array) -> Array:
+    """A quotient that is 0 where the denominator is."""
+    return np.divide(numerator, denominator, out=np.zeros(numerator.shape), where=denominator != 0)
 
-    size, weight = pl.col("size"), pl.col("branch_weight")
-    cells = cells.with_columns(size=pl.col("rows").sum().over(branch))
-    if "square_weight" in columns:
-        cells = cells.with_columns(branch_weight=pl.col("weight").sum().over(branch))
-    else:
-        weight = size.cast(pl.Float64)
-    square_weight = pl.col("square_weight" if "square_weight" in columns else "weight")
-    sizes = (
-        cells.select(
-            *UNIT, size, "rows", "weight", *_purity(options, weight), noise=square_weight / weight
-        )
-        .group_by(*UNIT, size)
-        .sum()
+
+def total_impurity(criterion: Criterion, cells: Sums, branch: Array, branches: Sums) -> Array:
+    """Each branch's impurity times its weight, given its cells: one for each of its classes."""
+    branch_count, weight = len(branches.rows), branches.weight.take(branch)
+    rest = weight - cells.amount if criterion.has_classes else weight
+    if criterion.has_classes and cells.is_weighted:
+        # For a class that holds most of a branch, that difference is mostly rounding error.
+        is_major = cells.amount > 2 * rest
+        minor = arrays.add_up(branch, cells.amount * ~is_major, branch_count)
+        rest = np.where(is_major, minor.take(branch), rest)
+    by_cell = criterion.purity(np.asarray(cells.amount, float), np.asarray(rest, float))
+    purity = arrays.add_up(branch, by_cell, branch_count)
+    impurity = criterion.total_impurity(purity, branches.get("square_amount"))
+    return np.where((branches.rows > 1) & (impurity > 0), impurity, 0.0)
+
+
+def parents_of(branches: Branches, unit_count: int, criterion: Criterion) -> Parents:
+    def pool(part: Branches) -> tuple[Branches, Sums, Array]:
+        classes = part._replace(branch=np.zeros(len(part.unit), np.int8)).merged()
+        sums = classes.sums.add_up(classes.unit, unit_count)
+        impurity = total_impurity(criterion, classes.sums, classes.unit, sums)
+        return classes, sums, ratio(impurity, sums.weight)
+
+    classes, sums, impurity = pool(branches)
+    null_rows = arrays.add_up(classes.unit, classes.null_rows, unit_count)
+    used = _without_dropped(branches)
+    used_sums, used_impurity = sums, impurity
+    if used is not branches:
+        classes, used_sums, used_impurity = pool(used)
+    return Parents(
+        sums,
+        null_rows,
+        impurity,
+        used_sums,
+        used_impurity,
+        classes.unit,
+        classes.label,
+        classes.sums,
     )
-    return pl.concat([sizes, classes], how="diagonal")
 
 
-def summarise_all(cells: Cells, options: Options) -> Cells:
-    return [run(summarise(frame.lazy(), options), frame.height) for frame in cells]
-
-
-def _purity(options: Options, size: pl.Expr) -> list[pl.Expr]:
-    """Purity as a whole number and a remainder, so that the order of a sum barely shows in it."""
-    purity = criteria.class_purity(options.criterion, criteria.amount(options.criterion), size)
-    return [purity.round().alias("whole"), (purity - purity.round()).alias("part")]
-
-
-def score(summary: pl.DataFrame, options: Options) -> Scores:
-    summary = summary.sort(UNIT, nulls_last=True).with_columns(unit=pl.struct(UNIT).rle_id())
-    is_size, is_missing = pl.col("size").is_not_null(), pl.col("is_missing")
-    sizes = run(
-        summary.lazy()
-        .filter(is_size)
-        .group_by("unit", "size")
-        .agg(pl.col("rows", "weight", "whole", "part", "noise").sum())
-        .with_columns(count=pl.col("rows") // pl.col("size"))
-        .sort("unit", "size")
+def tables_of(branches: Branches, parents: Parents) -> Tables:
+    used = _without_dropped(branches)
+    numbered = arrays.distinct(used.unit, used.branch)
+    # The parents' classes are distinct and sorted, so they keep their positions as ids.
+    classes = arrays.distinct(
+        np.concatenate([parents.class_unit, used.unit]),
+        np.concatenate([parents.class_label, used.label]),
     )
-    by_class = summary.lazy().filter(~is_size)
-    every = used = run(add_up(by_class, ["unit", "class"]).sort("unit", "rows"))
-    parents = used_parents = run(_parents(every.lazy(), options)).lazy()
-    if options.nulls == "drop":
-        used = run(add_up(by_class.filter(~is_missing), ["unit", "class"]).sort("unit", "rows"))
-        used_parents = _parents(used.lazy(), options)
-
-    keys = by_class.group_by("unit").agg(
-        pl.col(*UNIT).first(), null_rows=(pl.col("rows") * is_missing).sum()
+    return Tables(
+        used.sums,
+        numbered.ids,
+        classes.ids[len(parents.class_unit) :],
+        used.sums.add_up(numbered.ids, numbered.size),
+        used.unit.take(numbered.examples),
     )
-    branches = (
-        sizes.lazy().group_by("unit").agg(pl.col("whole", "part").sum(), branches=pl.sum("count"))
-    )
-    rise = (pl.col("whole") - pl.col("used_whole")) + (pl.col("part") - pl.col("used_part"))
-    can_gain = (pl.col("branches") > 1) & (pl.col("used_impurity") > 0)
-    gain = (rise / pl.col("weight")).clip(0, pl.col("impurity"))
-    units = (
-        keys.join(parents.drop("whole", "part"), on="unit")
-        .join(used_parents.select("unit", pl.exclude("unit").name.prefix("used_")), "unit", "left")
-        .join(branches, on="unit", how="left")
-        .with_columns(pl.col("branches", "^used_.*$").fill_null(0))
-        .with_columns(gain=pl.when(can_gain).then(gain).otherwise(0.0))
-        .sort("unit")
-    )
-    return Scores(run(units), sizes, used)
 
 
-def _parents(classes: pl.LazyFrame, options: Options) -> pl.LazyFrame:
-    """Each unit before it is split."""
-    purity, weight = pl.col("whole") + pl.col("part"), pl.col("weight")
-    impurity = criteria.impurity(options.criterion, purity, weight, pl.col("square_amount"))
-    return (
-        classes.with_columns(_purity(options, weight.sum().over("unit")))
-        .group_by("unit")
-        .agg(SUMS.sum(), pl.col("whole", "part").sum(), classes=pl.len())
-        .with_columns(impurity=impurity)
+def remainders_of(tables: Tables, parents: Parents, criterion: Criterion) -> Remainders:
+    impurity = total_impurity(criterion, tables.cells, tables.cell_branch, tables.branches)
+    share = ratio(impurity, (parents.used_impurity * parents.used.weight).take(tables.branch_unit))
+    coarse = (share + 2.0**10) - 2.0**10
+    return Remainders(
+        arrays.add_up(tables.branch_unit, coarse, parents.unit_count),
+        arrays.add_up(tables.branch_unit, share - coarse, parents.unit_count),
+        np.bincount(tables.branch_unit, minlength=parents.unit_count),
     )
+
+
+def merge_remainders(parts: Sequence[Remainders]) -> Remainders:
+    if len(parts) == 1:
+        return parts[0]
+    return Remainders(*(np.sum(field, axis=0) for field in zip(*parts, strict=True)))
+
+
+def gains_of(remainders: Remainders, parents: Parents) -> Array:
+    removed = (1 - remainders.coarse_share - remainders.fine_share).clip(0, 1)
+    gain = np.minimum(removed * parents.used_impurity * parents.used_share, parents.impurity)
+    return np.where(remainders.branch_count > 1, gain, 0.0)
+
+
+def _without_dropped(branches: Branches) -> Branches:
+    is_used = branches.branch != DROPPED
+    return branches if is_used.all() else arrays.take(branches, np.flatnonzero(is_used))

@@ -2,49 +2,41 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 import polars as pl
 
-from polars_gini import _columns
-from polars_gini._columns import MAX_CLASSES, without_nan
-from polars_gini._job import Selected
-from polars_gini._options import CriterionName, Options
-from polars_gini._scoring import criteria
+from polars_gini._request import checks
+from polars_gini._request.columns import Selected
+from polars_gini._request.criterion import Criterion
+from polars_gini._request.levels import without_nan
+from polars_gini._request.options import Options
+
+Score = Literal["gain", "remainder"]
 
 _FIELD = pl.element().struct.field
 
 
-def impurity(column: Selected, weights: Selected | None, criterion: CriterionName) -> pl.Expr:
+def impurity(column: Selected, weights: Selected | None, criterion: Criterion) -> pl.Expr:
     values = without_nan(column.expr, column.dtype)
     if weights is None:
-        return pl.when(values.count() > 0).then(_unweighted_impurity(values, criterion))
+        assert criterion.impurity_of_values is not None
+        return pl.when(values.count() > 0).then(criterion.impurity_of_values(values))
 
     weight, label = _FIELD("weight"), _FIELD("class")
     purity = _total_purity(criterion, weight, weight, [], [label])
-    value = pl.when(label.n_unique() > 1).then(criteria.impurity(criterion, purity, weight.sum()))
+    value = pl.when(_varies(label)).then(criterion.total_impurity(purity, None) / weight.sum())
     rows = pl.struct(values.alias("class"), weight=checked_weights(weights)).implode()
     usable = rows.list.filter(label.is_not_null() & (weight > 0))
     return _aggregate(usable, value.otherwise(0.0))
 
 
-def _unweighted_impurity(values: pl.Expr, criterion: CriterionName) -> pl.Expr:
-    """Each form reads its counts once: the streaming engine would count again for each use."""
-    if criterion == "entropy":
-        return values.drop_nulls().value_counts().struct[1].entropy(base=2).abs()
-    # Counts are UInt32, so their squares are exact in UInt64, and the nulls' can be taken off.
-    terms, of_nulls = (
-        n.cast(pl.UInt64) ** 2 for n in (values.unique_counts(), values.null_count())
-    )
-    total = values.count().cast(pl.Float64)
-    purity = criteria.pooled(criterion, (terms.sum() - of_nulls).cast(pl.Float64), total)
-    return criteria.impurity(criterion, purity, total)
-
-
 def multiway(
-    feature: Selected, target: Selected, weights: Selected | None, options: Options, result: str
+    feature: Selected, target: Selected, weights: Selected | None, options: Options, result: Score
 ) -> pl.Expr:
     """The `result` of a multiway split: its "gain" or its "remainder"."""
     level, label = without_nan(feature.expr, feature.dtype), without_nan(target.expr, target.dtype)
-    if weights is None and options.has_classes:
+    if weights is None and options.criterion.has_classes:
         key, level, label = _cell_key(level, feature.dtype, label, target.dtype)
         score = _score(level, label, _FIELD("count"), target, options, result, are_cells=True)
         cells = pl.struct(pl.field("key"), pl.field("count")).implode()
@@ -60,10 +52,10 @@ def multiway(
         return first.struct.field("score")
 
     weight = checked_weights(weights) if weights else pl.lit(1.0)
-    if not options.has_classes:
+    if not options.criterion.has_classes:
         label = pl.when(weight > 0).then(label.cast(pl.Float64))
         # Values near 1e9 would lose their differences in the squares.
-        label = label - label.median() + refuse(*_columns.infinite_target(label, target.name))
+        label = label - label.median() + refuse(*checks.infinite_target(label, target.name))
     rows = pl.struct(level.alias("level"), label.alias("class"), weight=weight).implode()
     level, label, weight = _FIELD("level"), _FIELD("class"), _FIELD("weight")
     score = _score(level, label, weight, target, options, result, are_cells=False)
@@ -85,9 +77,9 @@ def inequality(column: Selected, weights: Selected | None) -> pl.Expr:
 
 
 def checked_weights(weights: Selected) -> pl.Expr:
-    _columns.check_numeric(weights.name, weights.dtype, "weights")
+    checks.check_numeric(weights.name, weights.dtype, "weights")
     weight = weights.expr.cast(pl.Float64)
-    return weight + refuse(*_columns.bad_weights(weight, weights.name))
+    return weight + refuse(*checks.bad_weights(weight, weights.name))
 
 
 def refuse(is_bad: pl.Expr, message: str) -> pl.Expr:
@@ -97,10 +89,10 @@ def refuse(is_bad: pl.Expr, message: str) -> pl.Expr:
 
 def _aggregate(entries: pl.Expr, score: pl.Expr) -> pl.Expr:
     """The score of an imploded list, or null if that is empty."""
-    return once(entries.list.agg(pl.when(pl.len() > 0).then(score)))
+    return as_scalar(entries.list.agg(pl.when(pl.len() > 0).then(score)))
 
 
-def once(of_list: pl.Expr) -> pl.Expr:
+def as_scalar(of_list: pl.Expr) -> pl.Expr:
     """Beside longer columns, the streaming engine would copy a list to every row and work on each
     copy. Ending in an aggregation makes it do the work first."""
     return of_list.get(0)
@@ -144,13 +136,13 @@ def _score(
     weight: pl.Expr,
     target: Selected,
     options: Options,
-    result: str,
+    result: Score,
     *,
     are_cells: bool,
 ) -> pl.Expr:
     """An aggregation over the usable rows of one group, or over its cells."""
     criterion, total = options.criterion, weight.sum()
-    amount, classes = (weight, [label]) if options.has_classes else (weight * label, [])
+    amount, classes = (weight, [label]) if criterion.has_classes else (weight * label, [])
     is_used = level.is_not_null() if options.nulls == "drop" else None
     before = _total_purity(
         criterion, amount, weight, [] if is_used is None else [is_used], classes, is_used
@@ -162,14 +154,15 @@ def _score(
     score = pl.when(*varies).then(((after - before) / total).clip(0)).otherwise(0.0)
     if result == "remainder":
         whole = _total_purity(criterion, amount, weight, [], classes)
-        parent = criteria.impurity(criterion, whole, total, (amount * label).sum())
+        squares = None if criterion.has_classes else (amount * label).sum()
+        parent = criterion.total_impurity(whole, squares) / total
         score = pl.when(_varies(label)).then((parent - score).clip(0)).otherwise(0.0)
 
-    if options.has_classes and _columns.may_be_continuous(target.dtype):
-        score += refuse(*_columns.continuous_target(label, target.name))
+    if options.criterion.has_classes and checks.may_be_fractional(target.dtype):
+        score += refuse(*checks.fractional_target(label, target.name))
     code = _as_code(target.expr, target.dtype)
-    if options.has_classes and (code is None or code[1] > MAX_CLASSES):
-        score += refuse(label.n_unique() > MAX_CLASSES, _columns.too_many_classes(target.name))
+    if options.criterion.has_classes and (code is None or code[1] > checks.MAX_CLASSES):
+        score += refuse(label.n_unique() > checks.MAX_CLASSES, checks.too_many_classes(target.name))
     return score
 
 
@@ -178,7 +171,7 @@ def _varies(values: pl.Expr) -> pl.Expr:
 
 
 def _total_purity(
-    criterion: CriterionName,
+    criterion: Criterion,
     amount: pl.Expr,
     weight: pl.Expr,
     branch: list[pl.Expr],
@@ -191,11 +184,14 @@ def _total_purity(
         named = [key.alias(str(index)) for index, key in enumerate(keys)]
         return values.sum().over(named) if keys else values.sum()
 
-    size = within(weight, branch)
+    def purity(of_class: pl.Expr) -> pl.Expr:
+        size = within(weight, branch)
+        return criterion.purity(of_class, size - of_class if criterion.has_classes else size)
+
     if classes is None:
-        parts = criteria.class_purity(criterion, amount, size)
+        parts = purity(amount)
     else:
+        # Each row brings its share of its cell's purity.
         cell = branch + classes
-        purity = criteria.class_purity(criterion, within(amount, cell), size)
-        parts = purity * (weight / within(weight, cell))
+        parts = purity(within(amount, cell)) * (weight / within(weight, cell))
     return (parts if is_used is None else parts.filter(is_used)).sum()

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import codecs
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
-from polars_gini._options import MAX_BINS, Backend, CriterionName, Nulls
+from polars_gini._request.options import FLAGS, MAX_BINS, Backend, Nulls, check_min_leaf
+from polars_gini._scoring.criteria import CriterionName
 from polars_gini.cli.settings import CHART_SUFFIXES, INPUT_FORMATS, TABLE_SUFFIXES, Settings
 
 Command = Callable[..., None]
@@ -17,6 +19,7 @@ Command = Callable[..., None]
 _AS_FLAGS = {  # the library's advice, as the command spells it
     "cast it to String": "name it in --categorical",
     "the variance criterion": "--criterion variance",
+    'criterion="variance"': "--criterion variance",
     "split='multiway'": "--split COLUMN=multiway",
 }
 
@@ -47,6 +50,26 @@ def _separator(context: click.Context, option: click.Parameter, text: str | None
     return text
 
 
+def _min_leaf(context: click.Context, option: click.Parameter, text: str) -> int | float:
+    try:
+        value = int(text) if text.strip().isdecimal() else float(text)
+        check_min_leaf(value)
+    except ValueError:
+        raise click.BadParameter("it must be a number of rows, or a share below 0.5") from None
+    return value
+
+
+def _flags(
+    context: click.Context, option: click.Parameter, texts: tuple[str, ...]
+) -> tuple[str, ...]:
+    words = [
+        re.sub("[-_ ]+", " ", word.strip().lower()) for text in texts for word in text.split(",")
+    ]
+    for word in set(words).difference(FLAGS):
+        raise click.BadParameter(f"{word!r} is not one of {', '.join(map(repr, FLAGS))}")
+    return tuple(dict.fromkeys(words))
+
+
 def _choice(*choices: str) -> dict[str, Any]:
     return {"type": click.Choice(choices), "default": choices[0], "show_default": True}
 
@@ -72,10 +95,10 @@ _SHARED = [
     ),
     click.option(
         "--min-leaf",
-        type=click.IntRange(1, 2**62),
-        default=1,
+        default="1",
+        callback=_min_leaf,
         metavar="N",
-        help="The fewest rows on a side of a two-way split.",
+        help="The fewest rows on a side of a two-way split, or a share below 0.5.",
     ),
     click.option(
         "--bins",
@@ -170,7 +193,7 @@ def _with_shared_options(command: Command) -> Command:
 def main() -> None:
     """Rank the columns of a table by how much each says about a target.
 
-    Exit codes: 0 done, 1 bad data, 2 bad usage.
+    Exit codes: 0 done, 1 bad data, 2 bad usage, 3 a flag that --fail-on names.
     """
 
 
@@ -181,6 +204,13 @@ def main() -> None:
 @click.option("--top", type=click.IntRange(1), metavar="N", help="Keep the best N, in each group.")
 @click.option(
     "--plot", **_path_ending_in(CHART_SUFFIXES), help="Draw the ranking as PNG, SVG or HTML."
+)
+@click.option(
+    "--fail-on",
+    multiple=True,
+    callback=_flags,
+    metavar="FLAG",
+    help=f"Exit with 3, after the output, if a feature has this flag: {', '.join(FLAGS)}.",
 )
 def rank(**arguments: Any) -> None:
     """Rank the columns of INPUTS: files, folders, globs, or - for stdin.
@@ -198,15 +228,23 @@ def explain(feature: str, **arguments: Any) -> None:
     _run("explain", Settings(features=(feature,), **arguments))
 
 
+@main.command("compile")
+def compile_kernels() -> None:
+    """Compile the kernels into Numba's cache, so that no later job has to."""
+    from polars_gini.cli import commands
+
+    commands.compile_kernels()
+
+
 def _run(name: str, settings: Settings) -> None:
-    from polars_gini._counting.faults import READ_ERRORS
+    from polars_gini._execution.faults import READ_ERRORS
     from polars_gini.cli import commands
     from polars_gini.cli.terminal import printable
 
     try:
         getattr(commands, name)(settings)
-    except BrokenPipeError:
-        raise  # click ends quietly
+    except (BrokenPipeError, click.exceptions.Exit):
+        raise  # click ends quietly.
     except click.UsageError as error:
         raise click.UsageError(printable(error.message)) from None
     except (ValueError, TypeError, RuntimeError, *READ_ERRORS) as error:

@@ -9,15 +9,18 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import click
 import polars as pl
 
-from polars_gini._counting.faults import naming_files
-from polars_gini._counting.sources import Frame
-from polars_gini.cli.settings import INPUT_FORMATS, Settings, spellings
+from polars_gini._execution.faults import naming_files
+from polars_gini._execution.local import Frame
+from polars_gini._execution.temporary import naming_full_folder
+from polars_gini._reading.options import spellings
+from polars_gini.cli.cleanup import temporary_folder
+from polars_gini.cli.settings import INPUT_FORMATS, Settings
 from polars_gini.cli.terminal import Progress
 
 
@@ -31,33 +34,39 @@ def open_input(settings: Settings, cleanup: ExitStack, progress: Progress) -> In
     """Open the inputs. `cleanup` holds the temporary files and the connection to a cluster."""
     if settings.scheduler:
         return _on_cluster(settings, cleanup)
-    folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="polars-gini-")))
-    found = (path for text in settings.inputs for path in _expand(text, folder))
-    paths = list({Path(path).resolve(): path for path in found}.values())
+    with naming_full_folder():
+        return _open_here(
+            settings, cleanup.enter_context(temporary_folder("polars-gini-")), progress
+        )
+
+
+def _open_here(settings: Settings, folder: Path, progress: Progress) -> Input:
+    paths = [path for text in settings.inputs for path in _expand(text, folder)]
     _protect(paths, settings)
-    kinds = {settings.input_format or _format_of(path) or "csv" for path in paths}
+    kinds = {settings.input_format or _format_of(path) or _usual_format(path) for path in paths}
     if len(kinds) > 1:
         raise click.UsageError(f"the inputs mix {' and '.join(sorted(kinds))}; give one kind")
     (kind,) = kinds
+    # As in Polars, `key=value` folders count only below a single folder that is given alone.
+    root = (
+        settings.inputs[0]
+        if len(settings.inputs) == 1 and Path(settings.inputs[0]).is_dir()
+        else None
+    )
     if kind == "ipc-stream":
-        paths, kind = (
-            [_as_ipc_file(path, folder / f"{i}.arrow") for i, path in enumerate(paths)],
-            "ipc",
-        )
+        paths = [_as_ipc_file(path, folder / f"{i}.arrow") for i, path in enumerate(paths)]
+        kind, root = "ipc", None
 
     if kind in ("parquet", "ipc"):
-        scan: Callable[..., pl.LazyFrame] = pl.scan_parquet if kind == "parquet" else pl.scan_ipc
-        # Polars finds hive keys under a folder by itself, and in a glob only when told.
-        is_hive = any(
-            "=" in text or Path(text).is_dir() or glob.has_magic(text) for text in settings.inputs
-        )
-        frame = scan(paths, glob="://" in paths[0], hive_partitioning=is_hive and len(paths) > 1)
+        frame = _scan(pl.scan_parquet if kind == "parquet" else pl.scan_ipc, paths, root)
         with naming_files(frame):
             return Input(frame, settings.resolved(frame.collect_schema()), [])
 
-    from polars_gini.cli import conversion, formats
+    from polars_gini._reading import conversion, formats
 
     sheets = [formats.open_table(path, kind, settings, folder) for path in paths]
+    if root:
+        sheets = [sheet.with_constants(_hive_keys(sheet.path, root)) for sheet in sheets]
     try:
         settings = settings.resolved(sheets[0].names)
     except click.UsageError as error:
@@ -71,6 +80,28 @@ def open_input(settings: Settings, cleanup: ExitStack, progress: Progress) -> In
     kept = frame.collect_schema()
     settings = replace(settings, features=tuple(name for name in settings.features if name in kept))
     return Input(frame, settings, [note for sheet in sheets for note in sheet.notes()] + notes)
+
+
+def _scan(scan: Callable[..., pl.LazyFrame], paths: list[str], root: str | None) -> pl.LazyFrame:
+    if any("://" in path for path in paths):
+        return scan(paths[0] if len(paths) == 1 else paths)
+    if root and "=" in root:  # Given the files, Polars would take keys from above the root too.
+        return scan(root, glob=False)
+    return scan(paths, glob=False, hive_partitioning=root is not None)
+
+
+def _hive_keys(path: str, root: str) -> dict[str, str | None]:
+    folders = (name.partition("=") for name in Path(path).parent.relative_to(root).parts)
+    return {
+        key: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for key, is_key, value in folders
+        if is_key
+    }
+
+
+def _usual_format(path: str) -> str:
+    """For a path without a known extension. A URL is then a folder, as of Parquet files."""
+    return "parquet" if "://" in path else "csv"
 
 
 def _on_cluster(settings: Settings, cleanup: ExitStack) -> Input:
@@ -88,10 +119,7 @@ def _on_cluster(settings: Settings, cleanup: ExitStack) -> Input:
     paths = [text if "://" in text else str(Path(text).absolute()) for text in settings.inputs]
     _protect([file for path in paths for file in _matches(path)], settings)
     client = cleanup.enter_context(Client(settings.scheduler, timeout=10))
-    is_glob = any(map(glob.has_magic, paths))
-    files = scan_files(
-        paths[0] if len(paths) == 1 else paths, client=client, hive_partitioning=is_glob or None
-    )
+    files = scan_files(paths, client=client)
     return Input(files, settings.resolved(files.collect_schema()), [])
 
 

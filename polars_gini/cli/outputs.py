@@ -7,13 +7,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import click
 import polars as pl
 
-from polars_gini._columns import as_text
+from polars_gini._request.levels import as_text
+from polars_gini.cli.cleanup import temporary_folder
 from polars_gini.cli.terminal import printable
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class _ScriptSafeEncoder(json.JSONEncoder):
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[Path]:
-    with TemporaryDirectory(dir=path.parent, prefix=".polars-gini-") as folder:
+    with temporary_folder(".polars-gini-", path.parent) as folder:
         draft = Path(folder, path.name)
         yield draft
         draft.replace(path)
@@ -82,6 +82,8 @@ def _as_csv(table: pl.DataFrame, separator: str) -> str:
     def as_cells(values: pl.Series) -> pl.Series:
         if values.dtype.is_numeric():
             return values
+        if values.name == "flags" and values.dtype == pl.List(pl.String):
+            values = values.list.join(", ")
         if values.dtype.is_nested():
             values = pl.Series([json.dumps(value, default=str) for value in values.to_list()])
         return as_text(values).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1")

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import get_args
 
 import click
 
-from polars_gini._options import Backend, CriterionName, Nulls, Split, unknown_column
+from polars_gini._reading.options import ReadOptions, spellings
+from polars_gini._request.columns import unknown_column
+from polars_gini._request.options import Backend, Nulls, Split
 
 INPUT_FORMATS = {
     "csv": (".csv", ".tsv", ".tab", ".txt", ".data"),
@@ -35,38 +36,21 @@ CHART_SUFFIXES = (".png", ".svg", ".html")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(ReadOptions):
     inputs: tuple[str, ...]
-    target: str
-    by: tuple[str, ...]
-    weights: str | None
-    features: tuple[str, ...]
     exclude: tuple[str, ...] = ()
-    categorical: tuple[str, ...]
     split: tuple[str, ...]
-    criterion: CriterionName
     nulls: Nulls
-    min_leaf: int
+    min_leaf: int | float
     bins: int
     backend: Backend
     scheduler: str | None
     top: int | None = None
+    fail_on: tuple[str, ...] = ()
     output_format: str
     output: Path | None
     plot: Path | None = None
     input_format: str | None
-    encoding: str
-    separator: str | None
-    skip_rows: int | None
-    header: bool | None
-    no_quotes: bool
-    sheet: str | None
-    missing: tuple[str, ...]
-    decimal: str | None
-    date_order: str | None
-    case: str | None
-    ragged: str | None
-    duplicates: str | None
 
     def __post_init__(self) -> None:
         for kind in self.splits.values():
@@ -78,11 +62,6 @@ class Settings:
         """The kind of split by column; under None, the kind for every column that it suits."""
         parts = (text.rpartition("=") for text in self.split)
         return {name if has_name else None: kind for name, has_name, kind in parts}
-
-    @cached_property
-    def used(self) -> list[str]:
-        roles = [self.target, *self.by, *filter(None, [self.weights])]
-        return list(dict.fromkeys([*self.features, *roles]))
 
     def resolved(self, columns: Collection[str]) -> Settings:
         """The settings with every column spelled as in the table, and the features listed."""
@@ -106,11 +85,6 @@ class Settings:
         )
 
 
-def spellings(name: str, columns: Iterable[str]) -> list[str]:
-    """The columns that a name could mean, letter case and outer spaces aside."""
-    return [column for column in columns if column.strip().casefold() == name.strip().casefold()]
-
-
 def _find(name: str, flag: str, columns: Collection[str]) -> str:
     matches = [name] if name in columns else spellings(name, columns)
     if len(matches) > 1:
@@ -122,6 +96,8 @@ def _find(name: str, flag: str, columns: Collection[str]) -> str:
 
 def _find_all(texts: Iterable[str], flag: str, columns: Collection[str]) -> tuple[str, ...]:
     names = (
-        name for text in texts for name in ([text] if spellings(text, columns) else text.split(","))
+        name
+        for text in texts
+        for name in ([text] if text in columns or spellings(text, columns) else text.split(","))
     )
     return tuple(dict.fromkeys(_find(name, flag, columns) for name in names))

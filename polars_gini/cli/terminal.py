@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import click
@@ -15,11 +15,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from polars_gini._columns import as_text
-from polars_gini._counting.sources import Frame
+from polars_gini._execution.local import Frame
+from polars_gini._request.levels import as_text
+from polars_gini.tables.ranking import SIGNIFICANCE
 
 BAR_WIDTH = 10
 PATIENCE = 1.0  # seconds before a progress bar appears
+_CHANCE_NOTE = f"-- not significant from here on (q > {SIGNIFICANCE}) --"
+_NOTE_MARK = "\x01"  # Holds a note's place. No cell has it, since `printable` spells it out.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -91,22 +94,24 @@ def show_ranking(ranking: pl.DataFrame) -> None:
             _number(row["adjusted_gain"]),
             _bar(row["adjusted_gain"], row["gain"], longest),
             _number(row["gain"]),
-            ""
-            if row["p_value"] is None
-            else f"{row['p_value']:.2g}"
-            if row["p_value"]
-            else "<1e-300",
+            f"{row['p_value']:.2g}" if row["p_value"] else "<1e-300",
             _split_in_brief(row),
+            ", ".join(row["flags"]),
         ]
         for row in ranking.iter_rows(named=True)
     ]
-    headings = [">#", "<feature", ">adjusted", "=", ">gain", ">p", "<split"]
-    _show(ranking[:, : ranking.columns.index("rank")], headings, rows)
+    headings = [">#", "<feature", ">adjusted", "=", ">gain", ">p", "<split", "<flags"]
+    if not any(row[-1] for row in rows):
+        headings, rows = headings[:-1], [row[:-1] for row in rows]
+    is_chance = pl.col("q_value") > SIGNIFICANCE
+    first_by_chance = is_chance & ((pl.col("rank") == 1) | ~is_chance.shift(fill_value=False))
+    notes = dict.fromkeys(ranking.select(first_by_chance.arg_true()).to_series(), _CHANCE_NOTE)
+    _show(ranking[:, : ranking.columns.index("rank")], headings, rows, notes)
 
 
 def _split_in_brief(row: dict[str, Any]) -> str:
     if row["split"] == "multiway":
-        return f"{row['branches']:,} value" + "s" * (row["branches"] != 1)  # type: ignore[no-any-return]
+        return "1 value" if row["branches"] == 1 else f"{row['branches']:,} values"
     return str(row["rule"] or "").removeprefix(f"{row['feature']} ")
 
 
@@ -127,7 +132,7 @@ def show_branches(branches: pl.DataFrame) -> None:
         for row, text in zip(branches.iter_rows(named=True), outcomes, strict=True)
     ]
     headings = ["<branch", ">rows", ">share", outcome, ">impurity", ">remainder"]
-    _show(branches[:, : branches.columns.index("branch")], headings, rows)
+    _show(branches[:, : branches.columns.index("branch")], headings, rows, {})
 
 
 def _shares(classes: pl.Series) -> str:
@@ -150,9 +155,15 @@ def _bar(adjusted: float, gain: float, longest: float) -> Text:
 
 
 def _show(
-    keys: pl.DataFrame, headings: Sequence[str], rows: Iterable[Sequence[str | Text]]
+    keys: pl.DataFrame,
+    headings: Sequence[str],
+    rows: Iterable[Sequence[str | Text]],
+    notes: Mapping[int, str],
 ) -> None:
-    """Print a table. A heading starts with < for text, > for numbers, or = for bars."""
+    """Print a table. A heading starts with < for text, > for numbers, or = for bars.
+
+    Each of the `notes` stands above the row of its index.
+    """
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in [*(f"<{name}" for name in keys.columns), *headings]:
         table.add_column(
@@ -163,6 +174,8 @@ def _show(
         )
     groups = [as_text(key).fill_null("(missing)").to_list() for key in keys]
     for index, row in enumerate(rows):
+        if index in notes:
+            table.add_row(Text(_NOTE_MARK))
         # Text objects, so that no name or label is read as markup.
         cells = [*(group[index] for group in groups), *row]
         table.add_row(
@@ -171,5 +184,7 @@ def _show(
     console = Console(width=None if sys.stdout.isatty() else 200)
     with console.capture() as capture:
         console.print(table)
-    text = "".join(f"{line.rstrip()}\n" for line in capture.get().splitlines())
+    words = iter(notes.values())
+    lines = (next(words) if _NOTE_MARK in line else line for line in capture.get().splitlines())
+    text = "".join(f"{line.rstrip()}\n" for line in lines)
     click.echo(text.encode(console.encoding, "backslashreplace").decode(console.encoding), nl=False)

@@ -1,0 +1,79 @@
+"""From the chosen splits to each unit's gain by chance and p-value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from polars_gini._chance import evidence, moments, p_values
+from polars_gini._chance.evidence import Evidence
+from polars_gini._chance.margins import BranchSizes, branch_sizes, margins_of
+from polars_gini._chance.search import Searches, correct_for_search
+from polars_gini._request.criterion import Criterion
+from polars_gini._request.options import Options
+from polars_gini._scoring import arrays, cuts, gains
+from polars_gini._scoring.arrays import Array
+from polars_gini._scoring.gains import Parents, Remainders, Tables
+from polars_gini._scoring.ordered import PossibleCuts
+
+
+class Summary(NamedTuple):
+    """All that a ranking needs of some branches. Summaries of shards add up."""
+
+    remainders: Remainders
+    sizes: BranchSizes
+    evidence: Evidence
+
+
+class Chance(NamedTuple):
+    """By unit."""
+
+    gain: Array  # The mean, if the feature were unrelated to the target.
+    p_value: Array
+
+
+def summarise(criterion: Criterion, tables: Tables, parents: Parents) -> Summary:
+    weigh = evidence.class_evidence if criterion.has_classes else evidence.numeric_evidence
+    remainders = gains.remainders_of(tables, parents, criterion)
+    return Summary(remainders, branch_sizes(tables, parents), weigh(tables, parents))
+
+
+def merge_summaries(parts: Sequence[Summary]) -> Summary:
+    if len(parts) == 1:
+        return parts[0]
+    return Summary(
+        gains.merge_remainders([part.remainders for part in parts]),
+        arrays.concat([part.sizes for part in parts]).merged(),
+        evidence.merge_evidence([part.evidence for part in parts]),
+    )
+
+
+def chance_of(
+    summary: Summary, parents: Parents, searched_cuts: PossibleCuts | None, options: Options
+) -> Chance:
+    """`searched_cuts` are those of the units whose split is the best of many."""
+    margins = margins_of(parents, summary.sizes)
+    score = p_values.score_of(summary.evidence, margins)
+    share, p_value = moments.chance_share(margins, options.criterion), score.tail()
+    is_split = (summary.remainders.branch_count > 1) & (parents.used_impurity > 0)
+
+    if searched_cuts is not None and len(own := np.flatnonzero(is_split.take(searched_cuts.unit))):
+        possible = arrays.take(
+            searched_cuts, own[np.argsort(searched_cuts.unit[own], kind="stable")]
+        )
+        numbered = arrays.distinct(possible.unit)
+        units = possible.unit.take(numbered.examples)
+        searches = Searches(
+            margins.take(units),
+            possible._replace(unit=numbered.ids),
+            parents.null_rows.take(units) * (options.nulls == "branch"),
+            cuts.min_leaf_rows(options, parents.sums.rows.take(units)),
+        )
+        share[units], p_value[units] = correct_for_search(
+            searches, score.take(units), options.criterion
+        )
+    return Chance(
+        share * parents.used_impurity * parents.used_share, np.where(is_split, p_value, 1.0)
+    )

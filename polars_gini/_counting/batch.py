@@ -1,0 +1,116 @@
+"""A batch of a job's rows, and what the counting of all its features shares."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from polars_gini._request.job import Job
+from polars_gini._request.levels import levels_of
+from polars_gini._scoring import arrays
+from polars_gini._scoring.arrays import Array, Sums
+from polars_gini._scoring.branches import Outcomes
+
+ONLY_ONE = pl.Series([0], dtype=pl.UInt8)  # The groups without `by`; a numeric target's classes.
+
+
+class Encoded(NamedTuple):
+    codes: Array  # By row, as UInt8 or UInt32: 0 if missing, else 1 + the position in `levels`.
+    levels: pl.Series
+
+
+class RowCodes(NamedTuple):
+    outcomes: Outcomes
+    group: Array | None  # Each row's position in the groups; None without `by`.
+    class_code: Array  # 0 for a row that does not count, else 1 + its position in the classes.
+    addends: Sums
+
+
+class Batch:
+    """Rows that are checked and adjusted. The job's backend is settled before any are counted."""
+
+    def __init__(self, rows: pl.DataFrame, job: Job, *, is_whole: bool) -> None:
+        self.rows = job.check_values(rows)
+        for adjust in job.adjustments:
+            self.rows = adjust(self.rows)
+        self.job = job
+        self.is_whole = is_whole  # Whether these are all of the table's rows.
+        self.uses_kernels = job.options.backend == "numba"
+        self._codes: RowCodes | None = None
+        self._outcome_codes: Array | None = None
+
+    def outcomes(self) -> Outcomes:
+        """The groups and classes of these rows."""
+        if self.uses_kernels or self._codes:
+            return self.codes().outcomes
+        groups = classes = ONLY_ONE
+        if self.job.by:
+            groups = levels_of(self.rows["group"].unique())
+        if self.job.criterion.has_classes:
+            classes = levels_of(self.rows["target"].unique().drop_nulls())
+        self.job.check_class_count(len(classes))
+        return Outcomes(groups, classes)
+
+    def codes(self) -> RowCodes:
+        self._codes = self._codes or self._encode_rows()
+        return self._codes
+
+    def outcome_codes(self) -> Array:
+        """0 for a row that does not count, else `1 + group * len(classes) + class`."""
+        outcomes, group, class_code, _ = self.codes()
+        if group is None:
+            return class_code
+        if self._outcome_codes is None:
+            codes = group.astype(code_dtype(outcomes.code_count + len(outcomes.classes)))
+            codes *= len(outcomes.classes)
+            codes += class_code.astype(codes.dtype, copy=False)
+            if self.rows["target"].has_nulls():
+                codes *= class_code != 0
+            self._outcome_codes = codes
+        return self._outcome_codes
+
+    def encode(self, values: pl.Series) -> Encoded:
+        if isinstance(values.dtype, pl.Struct) and values.dtype.fields:
+            fields = [self.encode(field).codes for field in values.struct.unnest()]
+            return _from_ids(values, arrays.distinct(values.is_not_null().to_numpy(), *fields))
+        if self.uses_kernels:
+            from polars_gini._counting import encoding
+
+            if encoded := encoding.encode(values):
+                return Encoded(*encoded)
+        return _from_ids(values, arrays.number_values(levels_of(values)))
+
+    def _encode_rows(self) -> RowCodes:
+        job, target = self.job, self.rows["target"]
+        if job.criterion.has_classes:
+            class_code, classes = self.encode(target)
+            job.check_class_count(len(classes))
+        else:
+            class_code, classes = target.is_not_null().to_numpy().astype(np.uint8), ONLY_ONE
+
+        group, groups = None, ONLY_ONE
+        if job.by:
+            group, groups = self.encode(self.rows["group"])
+            if self.rows["group"].has_nulls():
+                groups = pl.concat([groups.clear(1), groups])
+            else:
+                group -= 1
+
+        addends = Sums()
+        if job.addends:
+            columns = self.rows.select(**{k: v.fill_null(0) for k, v in job.addends.items()})
+            addends.update((column.name, column.to_numpy()) for column in columns)
+        return RowCodes(Outcomes(groups, classes), group, class_code, addends)
+
+
+def code_dtype(code_count: int) -> type[np.unsignedinteger[Any]]:
+    return np.uint8 if code_count < 256 else np.uint32
+
+
+def _from_ids(values: pl.Series, numbered: arrays.Distinct) -> Encoded:
+    levels = levels_of(values.gather(numbered.examples))
+    is_present = levels.is_not_null().to_numpy()
+    code_of = (is_present.cumsum() * is_present).astype(code_dtype(numbered.size + 1))
+    return Encoded(code_of.take(numbered.ids), levels.drop_nulls())

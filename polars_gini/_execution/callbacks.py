@@ -1,0 +1,137 @@
+"""Expressions that need all of a group's rows at once. One call of Python serves all groups."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from polars_gini._execution.local import LocalInput
+from polars_gini._execution.measure import Measured, measure, with_backend_settled
+from polars_gini._execution.passes import Executor
+from polars_gini._execution.sources import MemorySource
+from polars_gini._request import checks
+from polars_gini._request.columns import Selected
+from polars_gini._request.job import Feature, Job
+from polars_gini._request.options import Options, Split
+from polars_gini._scoring import arrays
+from polars_gini._scoring.arrays import Array
+from polars_gini._scoring.gains import Parents
+from polars_gini._scoring.inline import Score, as_scalar
+
+
+def job_for(
+    feature: Selected, target: Selected, weights: Selected | None, split: Split, options: Options
+) -> Job:
+    """The job for a table of the columns `x`, `y` and `w`, with the users' names for its errors."""
+    return Job(
+        [Feature(0, feature.name, feature.dtype, split, ("x0",))],
+        {"x0": Selected("x", feature.dtype)},
+        target._replace(derivation=pl.col("y")),
+        by=[],
+        weights=weights and weights._replace(derivation=pl.col("w")),
+        options=options,
+    )
+
+
+def split_score(
+    feature: Selected,
+    target: Selected,
+    weights: Selected | None,
+    split: Split,
+    options: Options,
+    result: Score | Literal["split"],
+) -> pl.Expr:
+    """The `result` of a split: its "gain", its "remainder" or, as a struct, the "split" itself."""
+    inputs = {"x": feature, "y": target} | ({"w": weights} if weights else {})
+    columns = [column.expr for column in inputs.values()]
+    if not all(column.meta.is_column() for column in columns):
+        packed = pl.struct([column.expr.alias(name) for name, column in inputs.items()])
+        columns = [packed.struct.field(name) for name in inputs]  # This stretches literals.
+    lists = [column.implode().alias(name) for name, column in zip(inputs, columns, strict=True)]
+    dtype = _split_dtype(feature.dtype, split) if result == "split" else pl.Float64()
+    work = partial(_score_groups, job_for(feature, target, weights, split, options), result, dtype)
+    return as_scalar(pl.map_batches(lists, work, dtype, is_elementwise=True))
+
+
+def score_by_group(score: Score, gain: Array, parents: Parents, job: Job) -> pl.Series:
+    """The result for each unit, which is null where no row counts."""
+    if np.bincount(parents.class_unit).max(initial=0) > checks.MAX_CLASSES:
+        raise ValueError(checks.too_many_classes(job.target.name))
+    values = gain if score == "gain" else parents.impurity - gain
+    return pl.Series(np.where(parents.sums.rows > 0, values, np.nan), nan_to_null=True)
+
+
+def _split_dtype(dtype: pl.DataType, split: Split) -> pl.Struct:
+    cut = pl.List(dtype) if split in ("subset", "bins") else dtype
+    return pl.Struct({"gain": pl.Float64, "cut": cut, "threshold": pl.Float64, "nulls": pl.String})
+
+
+def _score_groups(
+    job: Job, result: Score | Literal["split"], dtype: pl.DataType, lists: Sequence[pl.Series]
+) -> pl.Series:
+    flat = (column.explode(empty_as_null=False, keep_nulls=False) for column in lists)
+    rows, group_count = pl.DataFrame(dict(zip("xyw", flat, strict=False))), len(lists[0])
+    if group_count > 1:
+        lengths = lists[0].list.len().fill_null(0).to_numpy()
+        rows = rows.hstack(
+            [pl.Series("g", np.arange(group_count, dtype=np.uint32).repeat(lengths))]
+        )
+        job = replace(job, by=[Selected("g", pl.UInt32())], limits_classes=False)
+    measured = LocalInput(MemorySource(rows)).execute(job, partial(_measure, job))
+    if measured is None:
+        return pl.Series(dtype=dtype).clear(group_count)
+
+    score: Score = "remainder" if result == "remainder" else "gain"
+    values = score_by_group(score, measured.gains(), measured.parents, job)
+    if result == "split":
+        values = _splits(measured, values, dtype)
+    unit_of = arrays.positions_in(
+        measured.outcomes.groups,
+        pl.Series(np.arange(group_count)).cast(measured.outcomes.groups.dtype),
+    )
+    return values.extend_constant(None, 1).gather(unit_of)  # -1 is the null.
+
+
+def _measure(job: Job, executor: Executor) -> Measured | None:
+    return measure(executor, with_backend_settled(executor, job))
+
+
+def _splits(measured: Measured, gain: pl.Series, dtype: pl.DataType) -> pl.Series:
+    job = measured.job
+    (feature,) = job.features
+    units = pl.DataFrame({"unit": np.arange(len(gain)), "gain": gain})
+    cut, is_left, nothing = pl.col("cut"), pl.col("branch") == 0, pl.lit(None, pl.Float64)
+    nulls = pl.lit("dropped" if job.options.nulls == "drop" else "own branch")
+    if feature.split == "multiway":
+        units = units.with_columns(cut=None, threshold=nothing, nulls=nulls)
+    else:
+        if job.options.nulls == "branch" and feature.split != "bins":
+            go_left = (pl.col("has_missing") & is_left).any()
+            nulls = pl.when(go_left).then(pl.lit("left")).otherwise(pl.lit("right"))
+        cut, threshold = {
+            "threshold": (cut.first(), pl.col("threshold").first()),
+            "subset": (cut.filter(is_left).drop_nulls(), nothing),
+            "bins": (cut.drop_nulls(), nothing),
+        }[feature.split]
+        cuts = _parts(measured).group_by("unit").agg(cut=cut, threshold=threshold, nulls=nulls)
+        units = units.join(cuts, on="unit", how="left", maintain_order="left")
+    fields = pl.struct("gain", "cut", "threshold", "nulls").cast(dtype)
+    return units.select(pl.when(pl.col("gain").is_not_null()).then(fields)).to_series()
+
+
+def _parts(measured: Measured) -> pl.DataFrame:
+    """The ranges or labels of the units that are split, each with its `cut` and `has_missing`."""
+    if measured.ordered:
+        parts = measured.describe_edges(measured.ordered.edges, with_cuts=True)
+    else:
+        (labels,) = measured.describe_labels()
+        parts = labels.with_columns(cut="value", has_missing=pl.col("value").is_null())
+    branch_counts = measured.summarise(
+        lambda tables, parents: np.bincount(tables.branch_unit, minlength=parents.unit_count)
+    )
+    return parts.filter(branch_counts[0].take(parts["unit"].to_numpy()) > 1)

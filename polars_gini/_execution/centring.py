@@ -1,0 +1,51 @@
+"""Centre a numeric target, so that values near 1e9 keep their differences when squared."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from polars_gini._counting.batch import Batch
+from polars_gini._execution.passes import Executor, Pass
+from polars_gini._request.job import Job
+from polars_gini._request.levels import levels_of
+from polars_gini._scoring import arrays
+
+_TARGET = pl.col("target")
+
+
+def find_centres(executor: Executor, job: Job) -> pl.DataFrame:
+    """Each `group`'s mean, as its `centre`, from a pass over the target alone."""
+    extents = executor.run(Pass(job, [], _extents, _merge_extents))
+    # Clipping makes a constant target exactly 0.
+    mean = (pl.col("total") / pl.col("weight")).clip("low", "high")
+    return extents.select("group", centre=mean.fill_nan(0).fill_null(0))
+
+
+def subtract_centres(centres: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    centre = centres["centre"]
+    if "group" in rows.columns and centres.height:
+        centre = centre.gather(arrays.positions_in(centres["group"], levels_of(rows["group"])))
+    return rows.with_columns(rows["target"] - centre) if centres.height else rows
+
+
+def _extents(batch: Batch) -> pl.DataFrame:
+    weight = _TARGET.is_not_null().cast(pl.Float64)
+    if batch.job.weights:
+        weight *= pl.col("weight")
+    figures = {
+        "total": (_TARGET * weight if batch.job.weights else _TARGET).sum(),
+        "weight": weight.sum() if batch.job.weights else _TARGET.count().cast(pl.Float64),
+        "low": _TARGET.min(),
+        "high": _TARGET.max(),
+    }
+    if not batch.job.by:
+        return batch.rows.select(group=pl.lit(0, pl.UInt8), **figures)
+    extents = batch.rows.group_by("group").agg(**figures)
+    return extents.with_columns(group=levels_of(extents["group"]))
+
+
+def _merge_extents(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    by_group = pl.concat(parts).group_by("group")
+    return by_group.agg(pl.sum("total", "weight"), pl.min("low"), pl.max("high"))

@@ -1,0 +1,60 @@
+"""What a job asks of whatever runs it: this machine, or a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar, runtime_checkable
+
+from polars_gini._cells import Cells
+from polars_gini._counting.batch import Batch
+from polars_gini._counting.counts import Counts
+from polars_gini._request.columns import Schema
+from polars_gini._request.job import Feature, Job
+
+Result = TypeVar("Result")
+
+FIRST_ROWS = 1 << 16  # The first batch has at least so many, if the table has.
+
+
+@dataclass(frozen=True)
+class Pass(Generic[Result]):
+    """One reading of the rows, with the columns of these features."""
+
+    job: Job
+    features: Sequence[Feature]
+    count: Callable[[Batch], Result]
+    merge: Callable[[Sequence[Result]], Result]  # It must not matter in which order.
+
+
+class Shards(Protocol):
+    """Multiway cells that are too many to gather, dealt so that a level's cells stay together."""
+
+    def map(self, function: Callable[[Cells], Result]) -> list[Result]: ...
+
+
+class Executor(Protocol):
+    """Runs one job's passes. It raises `SourceChangedError` if they see different rows."""
+
+    @property
+    def max_columns(self) -> int | None:
+        """How many columns a long pass should read at most."""
+
+    def peek(self, job: Job, look: Callable[[Batch], Result]) -> Result:
+        """What `look` makes of the first batch."""
+
+    def run(self, pass_: Pass[Result]) -> Result: ...
+
+    def count(self, pass_: Pass[Counts]) -> tuple[Counts, Shards | None]:
+        """As `run`, but it may put the multiway cells away in shards."""
+
+
+@runtime_checkable
+class Input(Protocol):
+    """A user's table."""
+
+    @property
+    def column_dtypes(self) -> Schema: ...
+
+    def execute(self, job: Job, work: Callable[[Executor], Result]) -> Result:
+        """Call `work` with an executor for the job, and clean up after it."""
