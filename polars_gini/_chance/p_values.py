@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaincc
+from scipy.special import erfc, gammaincc
 
 from polars_gini._chance import likelihood
 from polars_gini._chance.evidence import ClassEvidence, Evidence, NumericEvidence
@@ -24,7 +24,11 @@ class GammaScore(NamedTuple):
     shape: Array
 
     def tail(self) -> Array:
-        return np.asarray(gammaincc(self.shape, self.height))
+        # One degree of freedom is by far the commonest, and its own function is 30 times as fast.
+        tail = np.asarray(erfc(np.sqrt(self.height)))
+        others = np.flatnonzero(self.shape != 0.5)
+        tail[others] = gammaincc(self.shape.take(others), self.height.take(others))
+        return tail
 
     def take(self, positions: Array) -> GammaScore:
         return GammaScore(self.height.take(positions), self.shape.take(positions))

@@ -47,7 +47,7 @@ def choose_backend(
 
 
 def _repays(job: Job, row_count: int, history: History, is_part: bool) -> bool:
-    ordered_count = len(job.ordered_features)
+    ordered_count = len(job.features.ordered)
     saving = ordered_count * ORDERED_SAVING + (len(job.features) - ordered_count) * LABEL_SAVING
     values = row_count * (len(job.features) + 1)
     is_large = values > SMALL_VALUES / 10 and not is_part

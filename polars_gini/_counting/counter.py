@@ -13,8 +13,7 @@ from polars_gini._counting import plans
 from polars_gini._counting.batch import Batch
 from polars_gini._counting.counts import Counts
 from polars_gini._counting.sorting import split_by_sorting
-from polars_gini._request.job import Feature
-from polars_gini._request.options import ORDERED_SPLITS
+from polars_gini._request.features import Feature
 
 if TYPE_CHECKING:
     from polars_gini._counting.search.grid import Grids
@@ -34,12 +33,12 @@ class CountingPlan(NamedTuple):
 
 def plan_counting(first: Batch, *, keep_levels: bool) -> CountingPlan:
     """Plan from the first batch. With `keep_levels`, multiway features keep their cells too."""
-    multiway, kept, ordered = [], [], first.job.ordered_features
-    for feature in first.job.features:
-        if feature.split == "multiway" and not keep_levels:
-            multiway.append(feature)
-        elif feature.split not in ORDERED_SPLITS:
-            kept.append(feature)
+    features = first.job.features
+    ordered: Sequence[Feature] = features.ordered
+    multiway = [feature for feature in features if feature.split == "multiway"]
+    kept = [feature for feature in features if feature.split == "subset"]
+    if keep_levels:
+        multiway, kept = [], multiway + kept
 
     grids = None
     if ordered and first.uses_kernels and _is_worth_searching(first):
@@ -50,7 +49,7 @@ def plan_counting(first: Batch, *, keep_levels: bool) -> CountingPlan:
         grids = grids if grids.by_feature else None
     if first.is_whole:
         return CountingPlan(multiway, kept, ordered, grids)
-    return CountingPlan(multiway, kept + ordered, [], grids)
+    return CountingPlan(multiway, [*kept, *ordered], [], grids)
 
 
 def _is_worth_searching(first: Batch) -> bool:

@@ -21,7 +21,7 @@ from polars_gini._counting.kernels.hashing import NO_BOOK
 from polars_gini._counting.kernels.jit import BLOCK
 from polars_gini._counting.kernels.labels import LabelTable, count_labels
 from polars_gini._counting.kernels.sums import RowOutcomes, row_outcomes
-from polars_gini._request.job import Feature
+from polars_gini._request.features import Feature
 from polars_gini._request.levels import levels_of
 from polars_gini._scoring.arrays import Array
 

@@ -14,7 +14,7 @@ from polars_gini._counting.kernels.blocks import new_scratch
 from polars_gini._counting.kernels.buffers import buffers_of
 from polars_gini._counting.kernels.sums import row_outcomes
 from polars_gini._counting.labels import CodeSums
-from polars_gini._request.job import Feature, columns_of
+from polars_gini._request.features import Feature, Features
 from polars_gini._scoring.arrays import Array
 
 
@@ -25,7 +25,7 @@ def count(
     row_count, width = batch.rows.height, batch.outcomes().code_count
     if width > labels.max_places(row_count):
         return [], list(pairs)
-    names = columns_of(pairs)
+    names = Features(pairs).columns
     encoded = dict(
         zip(names, threads.in_parallel(batch.encode, batch.rows[names].get_columns()), strict=True)
     )

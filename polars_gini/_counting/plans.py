@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_gini._cells import KEYS
-from polars_gini._request.job import Feature, Job
+from polars_gini._request.features import Feature
+from polars_gini._request.job import Job
 from polars_gini._request.levels import level_dtype, to_level, without_nan
 
 MAX_PLANS = 64  # Past this many features, one plan over them all, unpivoted, starts sooner.

@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_gini._counting import threads
 from polars_gini._counting.batch import Batch, RowCodes
-from polars_gini._request.job import Feature
+from polars_gini._request.features import Feature
 from polars_gini._scoring import arrays
 from polars_gini._scoring.arrays import Array, Sums
 from polars_gini._scoring.keys import keys_of
@@ -32,12 +32,12 @@ def split_by_sorting(batch: Batch, features: Sequence[Feature]) -> list[OrderedS
     layouts = _layouts(codes)
     if not layouts:
         return []
-    values = batch.rows[[feature.columns[0] for feature in features]].get_columns()
 
-    def split_columns(indices: list[int]) -> OrderedSplits:
-        keys, is_missing, wide_levels = keys_of(pl.concat([values[index] for index in indices]))
-        numbers = np.array([features[index].number for index in indices])
-        is_binned = np.array([features[index].split == "bins" for index in indices])
+    def split_columns(run: list[Feature]) -> OrderedSplits:
+        columns = batch.rows[[feature.columns[0] for feature in run]]
+        keys, is_missing, wide_levels = keys_of(_end_to_end(columns, run[0].dtype))
+        numbers = np.array([feature.number for feature in run])
+        is_binned = np.array([feature.split == "bins" for feature in run])
 
         def split_layout(layout: _Layout) -> OrderedSplits:
             units = (numbers[:, None] * len(codes.outcomes.groups) + layout.groups).ravel()
@@ -49,14 +49,25 @@ def split_by_sorting(batch: Batch, features: Sequence[Feature]) -> list[OrderedS
         splits = concat_splits(threads.in_parallel(split_layout, layouts))
         return splits.with_wide_levels(numbers, wide_levels)
 
-    by_dtype: dict[pl.DataType, list[int]] = {}
-    for index, column in enumerate(values):
-        by_dtype.setdefault(column.dtype, []).append(index)
+    by_dtype: dict[int, list[Feature]] = {}
+    dtype_of = batch.job.features.dtypes.positions
+    for feature in features:
+        by_dtype.setdefault(dtype_of[feature.number], []).append(feature)
     step = max(arrays.STACK_SIZE // row_count, 1)
     runs = [alike[i : i + step] for alike in by_dtype.values() for i in range(0, len(alike), step)]
     if row_count * len(features) < arrays.STACK_SIZE:
         return [split_columns(run) for run in runs]
     return threads.in_parallel(split_columns, runs)
+
+
+def _end_to_end(columns: pl.DataFrame, dtype: pl.DataType) -> pl.Series:
+    """Where it can, it makes no Series for each column, which takes longer than a short one's sort."""
+    is_plain = dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)
+    if columns.width > 1 and (
+        dtype.is_float() or (is_plain and not any(columns.null_count().row(0)))
+    ):
+        return pl.Series(columns.to_numpy(order="fortran").ravel(order="F"))
+    return pl.concat(columns.get_columns())
 
 
 def _layouts(codes: RowCodes) -> list[_Layout]:

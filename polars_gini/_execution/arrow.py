@@ -37,10 +37,8 @@ class ArrowSource:
         }
 
     def batches(self, job: Job, columns: Sequence[str]) -> Batches:
-        for selected in job.selections():
-            for name in (
-                selected.derivation.meta.root_names() if selected.derivation is not None else ()
-            ):
+        for derivation in job.derivations():
+            for name in derivation.meta.root_names():
                 check_groupable(name, self.schema[name])
         usable = {name: dtype for name, dtype in self.schema.items() if dtype != pl.Object}
 

@@ -27,7 +27,7 @@ class _Edges(NamedTuple):
 
 def with_numbers_binned(executor: Executor, job: Job) -> Job:
     """The job with each ordered feature's column replaced by its bin within its group."""
-    numbers = job.with_features(feature._replace(split="bins") for feature in job.ordered_features)
+    numbers = job.with_features(feature._replace(split="bins") for feature in job.features.ordered)
     measured = measure(executor, numbers) if numbers.features else None
     if measured is None:
         return job

@@ -16,7 +16,8 @@ from polars_gini._execution.passes import Executor
 from polars_gini._execution.sources import MemorySource
 from polars_gini._request import checks
 from polars_gini._request.columns import Selected
-from polars_gini._request.job import Feature, Job
+from polars_gini._request.features import Feature, Features
+from polars_gini._request.job import Job
 from polars_gini._request.options import Options, Split
 from polars_gini._scoring import arrays
 from polars_gini._scoring.arrays import Array
@@ -29,8 +30,8 @@ def job_for(
 ) -> Job:
     """The job for a table of the columns `x`, `y` and `w`, with the users' names for its errors."""
     return Job(
-        [Feature(0, feature.name, feature.dtype, split, ("x0",))],
-        {"x0": Selected("x", feature.dtype)},
+        Features([Feature(0, feature.name, feature.dtype, split, ("x0",))]),
+        {"x0": "x"},
         target._replace(derivation=pl.col("y")),
         by=[],
         weights=weights and weights._replace(derivation=pl.col("w")),

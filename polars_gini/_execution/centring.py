@@ -8,6 +8,7 @@ import polars as pl
 
 from polars_gini._counting.batch import Batch
 from polars_gini._execution.passes import Executor, Pass
+from polars_gini._request.features import Features
 from polars_gini._request.job import Job
 from polars_gini._request.levels import levels_of
 from polars_gini._scoring import arrays
@@ -17,7 +18,7 @@ _TARGET = pl.col("target")
 
 def find_centres(executor: Executor, job: Job) -> pl.DataFrame:
     """Each `group`'s mean, as its `centre`, from a pass over the target alone."""
-    extents = executor.run(Pass(job, [], _extents, _merge_extents))
+    extents = executor.run(Pass(job, Features(), _extents, _merge_extents))
     # Clipping makes a constant target exactly 0.
     mean = (pl.col("total") / pl.col("weight")).clip("low", "high")
     return extents.select("group", centre=mean.fill_nan(0).fill_null(0))

@@ -21,7 +21,7 @@ from polars_gini._execution.checksums import Checksums
 from polars_gini._execution.passes import FIRST_ROWS, Pass, Result, Shards
 from polars_gini._execution.pieces import Piece
 from polars_gini._request.columns import Schema
-from polars_gini._request.job import Job, columns_of
+from polars_gini._request.job import Job
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -31,9 +31,10 @@ FAN = 8  # Results that one task merges, and shards that one task deals.
 
 def check_row_by_row(job: Job, schema: Schema) -> None:
     """Refuse an expression that could give one row different values on different workers."""
-    for name, _, derivation in job.selections():
-        if derivation is None or derivation.meta.is_column_selection(allow_aliasing=True):
+    for derivation in job.derivations():
+        if derivation.meta.is_column_selection(allow_aliasing=True):
             continue
+        name = derivation.meta.output_name(raise_if_undetermined=False) or str(derivation)
         if not _is_row_separable(derivation):
             raise ValueError(
                 f"the expression {name!r} may depend on other rows, which a worker lacks; "
@@ -59,14 +60,14 @@ class ClusterExecutor:
         self.max_columns = sources.MAX_STREAMED_COLUMNS
         self._client = client
         self._pieces = pieces
-        self._reread_columns = set(columns_of(job.ordered_features))
+        self._reread_columns = set(job.features.ordered.columns)
         self._checksums: Checksums = {}
         self._first_rows: tuple[set[str], Future] | None = None
         # Weak, since letting go of a future lets Dask free its result.
         self._futures: WeakSet[Future] = WeakSet()
 
     def peek(self, job: Job, look: Callable[[Batch], Result]) -> Result:
-        columns = columns_of(job.features)
+        columns = job.features.columns
         if self._first_rows is None or not self._first_rows[0].issuperset(columns):
             pieces = self._pieces
             self._first_rows = set(columns), self.submit(lambda: _first_rows(pieces, job, columns))
@@ -158,7 +159,7 @@ def _count_piece(piece: Piece, shared: tuple[Pass[Result], set[str]]) -> tuple[R
         seen.append(checksums.checksums_of(rows, pass_.job, reread_columns))
         return pass_.count(Batch(rows, pass_.job, is_whole=False))
 
-    results = map(count, piece.batches(pass_.job, columns_of(pass_.features)))
+    results = map(count, piece.batches(pass_.job, pass_.features.columns))
     total = reduce(lambda earlier, result: pass_.merge([earlier, result]), results)
     return total, checksums.add_checksums(seen)
 

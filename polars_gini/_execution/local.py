@@ -18,7 +18,7 @@ from polars_gini._execution.checksums import Checksums, SourceChangedError
 from polars_gini._execution.passes import Executor, Input, Pass, Result, Shards
 from polars_gini._execution.sources import Batches, LazySource, MemorySource, Source
 from polars_gini._request.columns import Schema
-from polars_gini._request.job import Job, columns_of
+from polars_gini._request.job import Job
 
 Frame = Any  # A Polars or pandas frame, a pyarrow Dataset, or anything with `__arrow_c_stream__`.
 
@@ -89,6 +89,9 @@ class _Opening:
     stream: Batches
     batch: Batch | None = None  # The latest, whose codes the next pass may reuse.
 
+    def has(self, columns: list[str]) -> bool:
+        return columns is self.columns or set(columns).issubset(self.columns)
+
     def first_batch(self, job: Job) -> Batch:
         if self.batch is None or self.batch.job is not job:
             self.batch = Batch(self.rows, job, is_whole=self.rest is None)
@@ -105,12 +108,12 @@ class LocalExecutor:
             self.max_columns = sources.MAX_STREAMED_COLUMNS
         self._has_shares = len(job.features) > (self.max_columns or len(job.features))
         self._may_reread = job.may_reread or self._has_shares
-        self._reread_columns = set(columns_of(job.ordered_features))
+        self._reread_columns = set(job.features.ordered.columns) if self.max_columns else set()
         self._checksums: Checksums = {}
 
     def peek(self, job: Job, look: Callable[[Batch], Result]) -> Result:
-        columns = columns_of(job.features)
-        if self._opening is None or not set(columns).issubset(self._opening.columns):
+        columns = job.features.columns
+        if self._opening is None or not self._opening.has(columns):
             self._drop_opening()
             self._opening = self._open(job, columns)
         return look(self._opening.first_batch(job))
@@ -141,8 +144,8 @@ class LocalExecutor:
         return _Opening(columns, whole, None, stream)
 
     def _batches(self, pass_: Pass[Any]) -> Iterator[Batch]:
-        job, columns, opening = pass_.job, columns_of(pass_.features), self._opening
-        if opening and opening.rest is None and set(columns).issubset(opening.columns):
+        job, columns, opening = pass_.job, pass_.features.columns, self._opening
+        if opening and opening.rest is None and opening.has(columns):
             yield opening.first_batch(job)
             return
         del opening

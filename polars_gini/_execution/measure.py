@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from polars_gini._counting.counter import CountingPlan, count_batch, plan_counti
 from polars_gini._counting.counts import Counts, merge_counts
 from polars_gini._execution import centring, local
 from polars_gini._execution.passes import Executor, Pass, Result, Shards
+from polars_gini._request.features import Features
 from polars_gini._request.job import Job
 from polars_gini._request.options import Options, Split
 from polars_gini._scoring import arrays, gains, wording
@@ -67,8 +69,13 @@ class Measured:
 
     def has_split(self, split: Split) -> Array:
         """By unit."""
-        by_feature = np.array([feature.split == split for feature in self.job.features])
-        return by_feature.repeat(len(self.outcomes.groups))
+        is_alike = self._split_numbers == get_args(Split).index(split)
+        return np.asarray(is_alike).repeat(len(self.outcomes.groups))
+
+    @cached_property
+    def _split_numbers(self) -> Array:
+        numbers = {split: number for number, split in enumerate(get_args(Split))}
+        return np.array([numbers[feature.split] for feature in self.job.features])
 
     def describe_edges(self, edges: Edges, *, with_cuts: bool = False) -> pl.DataFrame:
         """As `wording.describe_edges`, for any features, and with whether a branch `has_missing`.
@@ -76,16 +83,15 @@ class Measured:
         `with_cuts` keeps the column `cut`, for edges of one dtype.
         """
         assert self.ordered
-        wide_levels, features = self.ordered.wide_levels, self.job.features
+        wide_levels, (dtypes, kind_of_feature) = self.ordered.wide_levels, self.job.features.dtypes
         # Most integers are worded alike, and fewer kinds take less time.
-        kinds = [
-            (
-                f.dtype if with_cuts else wording.dtype_for_words(f.dtype),
-                f.number if f.number in wide_levels else -1,
-            )
-            for f in features
-        ]
-        by_kind = wording.positions_by_kind(edges.unit // len(self.outcomes.groups), kinds)
+        kinds = [(dtype if with_cuts else wording.dtype_for_words(dtype), -1) for dtype in dtypes]
+        kind_of_feature = list(kind_of_feature)
+        for number in wide_levels:
+            kind_of_feature[number] = len(kinds)
+            kinds.append((self.job.features[number].dtype, number))
+        feature = edges.unit // len(self.outcomes.groups)
+        by_kind = wording.positions_by_kind(feature, kinds, kind_of_feature)
         missing = wording.missing_branch(self.ordered.branches, self.parents.unit_count)
         parts = []
         # With no edges at all, the table is empty but has its columns.
@@ -98,10 +104,9 @@ class Measured:
 
     def describe_labels(self) -> Iterator[pl.DataFrame]:
         """`wording.describe_labels` for the features that kept their labels, a dtype at a time."""
-        dtypes = [feature.dtype for feature in self.job.features] if self.labelled else []
         for levels, _, chosen in self.labelled:
             feature = chosen.unit // len(self.outcomes.groups)
-            for dtype, own in wording.positions_by_kind(feature, dtypes).items():
+            for dtype, own in wording.positions_by_kind(feature, *self.job.features.dtypes).items():
                 yield wording.describe_labels(levels.gather(own), arrays.take(chosen, own), dtype)
 
     def with_labels_apart(self) -> Measured:
@@ -200,7 +205,7 @@ def _refined(executor: Executor, job: Job, plan: CountingPlan, counts: Counts) -
     kept = counts.kept_cells
     # A later batch may have brought too many groups or classes, or values past 64 bits.
     if numbers := plan.searched.by_feature.keys() - counts.histogram.by_feature.keys():
-        unfit = [job.features[number] for number in sorted(numbers)]
+        unfit = Features(job.features[number] for number in sorted(numbers))
         exact, _ = executor.count(
             replace(_counting_pass(job, CountingPlan(kept=unfit)), features=unfit)
         )

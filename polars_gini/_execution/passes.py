@@ -10,7 +10,8 @@ from polars_gini._cells import Cells
 from polars_gini._counting.batch import Batch
 from polars_gini._counting.counts import Counts
 from polars_gini._request.columns import Schema
-from polars_gini._request.job import Feature, Job
+from polars_gini._request.features import Features
+from polars_gini._request.job import Job
 
 Result = TypeVar("Result")
 
@@ -22,7 +23,7 @@ class Pass(Generic[Result]):
     """One reading of the rows, with the columns of these features."""
 
     job: Job
-    features: Sequence[Feature]
+    features: Features
     count: Callable[[Batch], Result]
     merge: Callable[[Sequence[Result]], Result]  # It must not matter in which order.
 

@@ -13,7 +13,7 @@ import polars as pl
 from polars_gini._execution.faults import naming_files
 from polars_gini._execution.temporary import Extent, append_frame, read_frame, temporary_file
 from polars_gini._request.columns import Schema
-from polars_gini._request.job import Job, columns_of
+from polars_gini._request.job import Job
 
 BATCH_VALUES, MIN_BATCH_ROWS, MAX_BATCH_ROWS = 1 << 24, 1 << 12, 1 << 20
 # Parquet is decoded a row group at a time, so only fewer columns keep a wide table's memory down.
@@ -91,7 +91,7 @@ def spooled(source: Source, job: Job) -> Iterator[Source]:
     with temporary_file() as file:
         extents = [
             {column.name: append_frame(file, column.to_frame()) for column in rows}
-            for rows in source.batches(job, columns_of(job.features))
+            for rows in source.batches(job, job.features.columns)
         ]
         yield SpoolSource(file, extents, source.schema)
 

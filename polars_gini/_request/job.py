@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import polars as pl
 
@@ -16,21 +15,15 @@ from polars_gini._request.columns import (
     Columns,
     Schema,
     Selected,
+    as_expr,
     unknown_column,
 )
 from polars_gini._request.criterion import Criterion
+from polars_gini._request.features import Feature, Features
 from polars_gini._request.levels import without_nan
 from polars_gini._request.options import ORDERED_SPLITS, Backend, Options, Split, check_split
 
 Splits = Split | Mapping[str, Split]
-
-
-class Feature(NamedTuple):
-    number: int  # Its place in `Job.features`, and the value of `feature` in cells.
-    name: str
-    dtype: pl.DataType
-    split: Split
-    columns: tuple[str, ...]  # Its column in the rows. A pair has two, and no dtype of its own.
 
 
 @dataclass(frozen=True)
@@ -42,8 +35,9 @@ class Job:
     not count has a null target.
     """
 
-    features: Sequence[Feature]
-    inputs: Mapping[str, Selected]  # What each of the features' columns is in the user's table.
+    features: Features
+    # What each of the features' columns is in the user's table: a name, or an expression.
+    inputs: Mapping[str, Column]
     target: Selected
     by: Sequence[Selected]
     weights: Selected | None
@@ -77,47 +71,45 @@ class Job:
             columns["group"] = pl.struct(keys) if len(keys) > 1 else keys[0]
         return columns | {"target": target}
 
-    @cached_property
-    def ordered_features(self) -> list[Feature]:
-        return [feature for feature in self.features if feature.split in ORDERED_SPLITS]
-
     @property
     def may_reread(self) -> bool:
         """Whether the job may take more than one pass."""
-        return bool(self.ordered_features) or not self.criterion.has_classes
+        return bool(self.features.ordered) or not self.criterion.has_classes
 
-    def selections(self) -> list[Selected]:
-        """Every column that the job takes from the user's table, or derives from it."""
-        roles = [self.target, *self.by, *([self.weights] if self.weights else [])]
-        return [*self.inputs.values(), *roles]
+    def derivations(self) -> list[pl.Expr]:
+        """The expressions among the features, the target, `by` and the weights."""
+        roles = (role.derivation for role in self._roles())
+        return [column for column in (*self.inputs.values(), *roles) if isinstance(column, pl.Expr)]
 
     def select(self, table: pl.LazyFrame, columns: Iterable[str]) -> pl.LazyFrame:
         """The rows, with these of the features' columns."""
-        features = {column: self.inputs[column].expr for column in columns}
+        features = {column: as_expr(self.inputs[column], "features") for column in columns}
         return table.select(**features, **self.outcome_columns)
 
     def select_in_memory(self, table: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
         """As `select`, but with no expression for a stored column, which is slow to make."""
-        stored, derived = {}, {}
-        for column in columns:
-            selected = self.inputs[column]
-            if selected.derivation is None:
-                stored[column] = selected.name
-            else:
-                derived[column] = selected.derivation
-        computed = table.select(**derived, **self.outcome_columns)
+        inputs = {column: self.inputs[column] for column in columns}
+        stored = {column: name for column, name in inputs.items() if isinstance(name, str)}
+        derived = {column: inputs[column] for column in inputs.keys() - stored.keys()}
+        needed = table
+        if not derived and all(role.derivation is None for role in self._roles()):
+            needed = table[list({role.name for role in self._roles()})]
+        computed = needed.select(**derived, **self.outcome_columns)
         if not stored:
             return computed
         rows = table[list(stored.values())]
         rows.columns = list(stored)
-        return (
-            rows.hstack(computed) if computed.height == rows.height else rows.with_columns(computed)
-        )
+        if computed.height != rows.height:  # Literals alone, which have to be stretched.
+            return rows.with_columns(computed)
+        return rows.hstack(computed, in_place=True)
+
+    def _roles(self) -> list[Selected]:
+        return [self.target, *self.by, *([self.weights] if self.weights else [])]
 
     def with_features(self, features: Iterable[Feature]) -> Job:
         """The same job for other features, numbered afresh."""
-        numbered = [Feature(number, *feature[1:]) for number, feature in enumerate(features)]
-        return replace(self, features=numbered)
+        numbered = (Feature(number, *feature[1:]) for number, feature in enumerate(features))
+        return replace(self, features=Features(numbered))
 
     def with_backend(self, backend: Backend) -> Job:
         return replace(self, options=replace(self.options, backend=backend))
@@ -145,10 +137,6 @@ class Job:
     def check_class_count(self, count: int) -> None:
         if self.limits_classes and count > checks.MAX_CLASSES:
             raise ValueError(checks.too_many_classes(self.target.name))
-
-
-def columns_of(features: Iterable[Feature]) -> list[str]:
-    return list(dict.fromkeys(column for feature in features for column in feature.columns))
 
 
 def plan_job(
@@ -180,21 +168,21 @@ def plan_job(
         is_plain = role.expr.meta.is_column_selection(allow_aliasing=True)
         taken.update(name for name in resolver.inputs_of(role) if is_plain or name == role.name)
     if features is None:
-        candidates = [Selected(name, dtype) for name, dtype in schema.items() if name not in taken]
+        dtypes = {name: dtype for name, dtype in schema.items() if name not in taken}
+        sources: list[Column] = list(dtypes)
     else:
         candidates = resolver.many(features, "features", skipped=taken)
-    if not candidates:
+        dtypes = {name: dtype for name, dtype, _ in candidates}
+        sources = [name if derivation is None else derivation for name, _, derivation in candidates]
+    if not dtypes:
         raise ValueError(
             "there are no features to rank; the table needs a column besides the target, "
             "`by` and `weights`, and `features` must select at least one"
         )
 
-    inputs = {f"x{number}": candidate for number, candidate in enumerate(candidates)}
-    kinds = _splits_for(candidates, split)
-    planned = [
-        Feature(number, candidate.name, candidate.dtype, kinds[number], (column,))
-        for number, (column, candidate) in enumerate(inputs.items())
-    ]
+    inputs = {f"x{number}": source for number, source in enumerate(sources)}
+    splits, columns = _splits_for(dtypes, split), zip(inputs)
+    planned = Features(map(Feature, range(len(inputs)), dtypes, dtypes.values(), splits, columns))
     return Job(planned, inputs, outcome, keys, weight, options)
 
 
@@ -219,21 +207,23 @@ def split_for(name: str, dtype: pl.DataType, split: Split) -> Split:
     return split
 
 
-def _splits_for(candidates: Sequence[Selected], split: Splits) -> list[Split]:
+def _splits_for(dtypes: Schema, split: Splits) -> list[Split]:
     if isinstance(split, Mapping):
-        names = dict.fromkeys(candidate.name for candidate in candidates)
-        for name in split.keys() - names.keys():
-            raise pl.exceptions.ColumnNotFoundError(unknown_column(name, "split", names))
-        return [split_for(name, dtype, split.get(name, "auto")) for name, dtype, _ in candidates]
+        for name in split.keys() - dtypes.keys():
+            raise pl.exceptions.ColumnNotFoundError(unknown_column(name, "split", dtypes))
+        return [split_for(name, dtype, split.get(name, "auto")) for name, dtype in dtypes.items()]
 
     # One split for all columns depends on the kind of dtype alone, so a sample of each will do.
-    samples = {type(candidate.dtype): candidate for candidate in reversed(candidates)}
-    any_is_ordered = any(_is_ordered(sample.dtype) for sample in samples.values())
+    kinds = list(map(type, dtypes.values()))
+    samples = dict(zip(reversed(kinds), reversed(list(dtypes)), strict=True))
+    any_is_ordered = any(_is_ordered(dtypes[name]) for name in samples.values())
     by_kind = {}
-    for kind, (name, dtype, _) in samples.items():
-        is_passed_over = split in ORDERED_SPLITS and any_is_ordered and not _is_ordered(dtype)
-        by_kind[kind] = split_for(name, dtype, "auto" if is_passed_over else split)
-    return [by_kind[type(candidate.dtype)] for candidate in candidates]
+    for kind, name in samples.items():
+        is_passed_over = (
+            split in ORDERED_SPLITS and any_is_ordered and not _is_ordered(dtypes[name])
+        )
+        by_kind[kind] = split_for(name, dtypes[name], "auto" if is_passed_over else split)
+    return [by_kind[kind] for kind in kinds]
 
 
 def _is_ordered(dtype: pl.DataType) -> bool:

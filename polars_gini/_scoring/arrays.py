@@ -16,6 +16,18 @@ STACK_SIZE = 1 << 16  # Values that are worked on at once, so that they stay in 
 FEW_VALUES = 2_000  # Python numbers so many strings before a Polars plan has started.
 
 
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each stack's arrays back to the system, only to fault them in again.
+
+    It keeps twice as much freed memory as the largest block that it has seen freed, up to 32 MiB
+    (see mallopt(3)). This block is never touched, so it costs nothing, on other systems too.
+    """
+    np.empty(16 << 20, np.uint8)
+
+
+keep_freed_memory()
+
+
 class Sums(dict[str, Array]):
     """Arrays of one shape, named as the sums of cells are. Their last axis runs over the cells."""
 

@@ -115,9 +115,12 @@ def listed(words: pl.Expr) -> pl.Expr:
     return words.drop_nulls().head(MAX_LISTED).str.join(", ") + rest
 
 
-def positions_by_kind(feature: Array, kinds: Sequence[Kind]) -> dict[Kind, Array]:
+def positions_by_kind(
+    feature: Array, kinds: Sequence[Kind], kind_of_feature: Sequence[int] | Array
+) -> dict[Kind, Array]:
     """The positions in `feature`, an array of features' numbers, by the kind of those features."""
     numbers: dict[Kind, int] = {}
-    kind = np.array([numbers.setdefault(own, len(numbers)) for own in kinds]).take(feature)
-    positions = {own: np.flatnonzero(kind == number) for own, number in numbers.items()}
-    return {own: found for own, found in positions.items() if len(found)}
+    alike = np.array([numbers.setdefault(kind, len(numbers)) for kind in kinds])
+    number_of = alike.take(kind_of_feature).take(feature)
+    positions = {kind: np.flatnonzero(number_of == number) for kind, number in numbers.items()}
+    return {kind: found for kind, found in positions.items() if len(found)}

@@ -10,10 +10,10 @@ from polars_gini._counting import plans
 from polars_gini._counting.counts import Counts
 from polars_gini._execution.measure import Measured, split_counts
 from polars_gini._execution.passes import FIRST_ROWS
-from polars_gini._request.job import Job, columns_of
+from polars_gini._request.job import Job
+from polars_gini._scoring.arrays import Array
 from polars_gini._scoring.branches import Outcomes
 from polars_gini.tables import flags
-from polars_gini.tables.flags import FirstRows
 from polars_gini.tables.results import Schema
 
 
@@ -25,10 +25,10 @@ def fits_one_plan(job: Job) -> bool:
 def as_one_plan(
     frame: pl.LazyFrame,
     job: Job,
-    build: Callable[[Measured | None, FirstRows], pl.DataFrame],
+    build: Callable[[Measured | None, Array], pl.DataFrame],
     schema: Schema,
 ) -> pl.LazyFrame:
-    rows = job.select(frame, columns_of(job.features))
+    rows = job.select(frame, job.features.columns)
     first_rows = rows.head(FIRST_ROWS)
     if job.value_checks():
         rows = rows.map_batches(job.check_values, streamable=True)
@@ -43,7 +43,7 @@ def as_one_plan(
         outcomes = Outcomes(cells["group"].unique(), cells["class"].unique())
         job.check_class_count(len(outcomes.classes))
         counts = Counts(outcomes, 0, multiway_cells=[cells] if cells.height else [])
-        return build(split_counts(job, counts), flags.inspect_first_rows(first_rows, job))
+        return build(split_counts(job, counts), flags.numbers_as_text(first_rows, job))
 
     whole = pl.struct(pl.all()).implode()
     packed = pl.concat(

@@ -14,7 +14,8 @@ from polars_gini._execution.local import Frame, as_input
 from polars_gini._execution.measure import measure, with_backend_settled
 from polars_gini._execution.passes import Executor
 from polars_gini._request.columns import Column, Columns
-from polars_gini._request.job import Feature, Job, Splits, plan_job
+from polars_gini._request.features import Feature
+from polars_gini._request.job import Job, Splits, plan_job
 from polars_gini._request.options import Backend, Options
 from polars_gini._scoring.criteria import CriterionName, criterion_named
 from polars_gini.tables import results, scores

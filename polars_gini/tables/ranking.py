@@ -16,10 +16,10 @@ from polars_gini._execution.passes import Executor
 from polars_gini._request.columns import Column, Columns
 from polars_gini._request.job import Job, Splits, plan_job
 from polars_gini._request.options import Backend, Nulls, Options
+from polars_gini._scoring.arrays import Array
 from polars_gini._scoring.criteria import CriterionName, criterion_named
 from polars_gini._scoring.gains import ratio
 from polars_gini.tables import flags, one_plan, results, scores
-from polars_gini.tables.flags import FirstRows
 from polars_gini.tables.rules import rules_of
 
 SIGNIFICANCE = 0.05  # Features with a q-value up to this come first.
@@ -157,8 +157,11 @@ def rank_features(
     )
     if isinstance(frame, pl.LazyFrame) and one_plan.fits_one_plan(job):
 
-        def build(measured: Measured | None, first_rows: FirstRows) -> pl.DataFrame:
-            return _ranked([_describe(scores.checked(measured, job), first_rows)], job)
+        def build(measured: Measured | None, are_text: Array) -> pl.DataFrame:
+            no_row_numbers = np.zeros_like(are_text)
+            return _ranked(
+                [_describe(scores.checked(measured, job), are_text, no_row_numbers)], job
+            )
 
         return one_plan.as_one_plan(frame, job, build, results.with_by(job, SCHEMA))
     return results.lazy_if_input_is(
@@ -174,16 +177,17 @@ class _Described(NamedTuple):
 def _rank(job: Job, executor: Executor) -> pl.DataFrame:
     parts = []
     for share in shares_of(executor, job):
-        first_rows = executor.peek(share, _inspect_first_rows)
-        parts.append(_describe(scores.checked(measure(executor, share), job), first_rows))
+        are_text = executor.peek(share, _numbers_as_text)
+        measured = scores.checked(measure(executor, share), job)
+        parts.append(_describe(measured, are_text, flags.row_numbers(measured, executor)))
     return _ranked(parts, job)
 
 
-def _inspect_first_rows(first: Batch) -> FirstRows:
-    return flags.inspect_first_rows(first.rows, first.job)
+def _numbers_as_text(first: Batch) -> Array:
+    return flags.numbers_as_text(first.rows, first.job)
 
 
-def _describe(measured: Measured, first_rows: FirstRows) -> _Described:
+def _describe(measured: Measured, are_text: Array, are_row_numbers: Array) -> _Described:
     """Every column that needs no look at the other features."""
     features, parents, groups = measured.job.features, measured.parents, measured.outcomes.groups
     scored = scores.score(measured)
@@ -198,7 +202,7 @@ def _describe(measured: Measured, first_rows: FirstRows) -> _Described:
         "rows": parents.sums.rows,
         "null_share": ratio(parents.null_rows, parents.sums.rows),
         "adjusted_share": adjusted_share,
-        "flags": flags.flags_of(measured, scored, adjusted_share, first_rows),
+        "flags": flags.flags_of(measured, scored, adjusted_share, are_text, are_row_numbers),
         "impurity": parents.impurity,
     }
     counted = scores.counted_groups(measured)

@@ -60,7 +60,7 @@ def score(measured: Measured) -> Scores:
     summarise = partial(chance.summarise, job.criterion)
     summary = labels_apart = chance.merge_summaries(measured.summarise(summarise))
     gain = tested_gain = gains.gains_of(summary.remainders, parents)
-    if any(feature.split == "subset" for feature in job.features):
+    if measured.has_split("subset").any():
         # The search for a subset sees every label, so it is judged as the multiway split is.
         labels_apart = chance.merge_summaries(measured.with_labels_apart().summarise(summarise))
         tested_gain = gains.gains_of(labels_apart.remainders, parents)

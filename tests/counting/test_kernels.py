@@ -1,6 +1,7 @@
 """Large and hostile inputs: the kernels must make fewer cells and change no answer."""
 
 import ctypes
+import functools
 import gc
 import tracemalloc
 
@@ -144,15 +145,14 @@ def test_null_slots_may_hold_anything():
 
 
 @np.errstate(over="ignore")
-@pytest.mark.parametrize("head", [b"twelve bytes", b"twenty-eight bytes of a head"])
+@pytest.mark.parametrize("head", [b"twenty bytes of head", b"twenty-eight bytes of a head"])
 def test_long_strings_with_equal_hashes_stay_apart(head):
-    """They differ only in two words, of which the second cancels what the first did to the hash."""
-    mix, strings = hashing._hash.py_func, []
+    """They differ in two words, of which the second cancels what the first did to the hash."""
+    mix, strings, last = hashing._hash.py_func, [], np.uint64(7)
     undo = np.uint64(pow(int(hashing.SCRAMBLE), -1, 2**64))
-    rest = np.frombuffer(head[12:], np.uint64)
     for first in np.uint64(1), np.uint64(2):
-        hashed = mix(mix(*rest), first) if len(rest) else first
-        strings.append(head + np.array([first, mix(hashed, np.uint64(0)) * undo]).tobytes())
+        hashed = functools.reduce(mix, [*np.frombuffer(head[20:], np.uint64), first], last)
+        strings.append(head + np.array([first, mix(hashed, np.uint64(0)) * undo, last]).tobytes())
     table = pl.DataFrame({"x": strings * 3, "y": [0, 1] * 3})
     assert pg.rank_features(table, "y", backend="numba")["gain"][0] == 0.5
 

@@ -43,6 +43,7 @@ class Scratch(NamedTuple):
     """Room for one block."""
 
     keys: Array  # Twice as long, so that it can hold a pair of words for each row.
+    words: Array  # Four for each row, for long strings.
     places: Array
     missing: Array  # 1 or 0. It is read and written eight at a time, so it has some to spare.
 
@@ -57,7 +58,10 @@ class Block(NamedTuple):
 
 def new_scratch() -> Scratch:
     return Scratch(
-        np.empty(2 * BLOCK, np.int64), np.empty(BLOCK, np.uint32), np.empty(BLOCK + 8, np.uint8)
+        np.empty(2 * BLOCK, np.int64),
+        np.empty(4 * BLOCK, np.int64),
+        np.empty(BLOCK, np.uint32),
+        np.empty(BLOCK + 8, np.uint8),
     )
 
 

@@ -87,7 +87,7 @@ def _encode_block(
 ) -> int:
     if len(book.slots):
         return hash_block(column, block, row, book, code_count, scratch)
-    keys, codes, missing = scratch
+    keys, _, codes, missing = scratch
     read_keys(column.kind, block, keys, missing)
     highest = np.uint32(0)
     for i in range(block.size):

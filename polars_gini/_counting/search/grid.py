@@ -11,7 +11,7 @@ from polars_gini._counting.batch import Batch
 from polars_gini._counting.kernels.blocks import new_scratch
 from polars_gini._counting.kernels.buffers import F32, F64, Buffers, buffers_of, readable
 from polars_gini._counting.kernels.numbers import Grid, sample_keys
-from polars_gini._request.job import Feature
+from polars_gini._request.features import Feature
 from polars_gini._scoring.arrays import Array
 from polars_gini._scoring.branches import Outcomes
 from polars_gini._scoring.keys import floats_at

@@ -10,7 +10,7 @@ import numpy as np
 from polars_gini._counting.kernels.numbers import OpenRanges, Parts
 from polars_gini._counting.search import bounds
 from polars_gini._counting.search.histogram import BinSums
-from polars_gini._request.job import Feature
+from polars_gini._request.features import Feature
 from polars_gini._request.options import Options
 from polars_gini._scoring import arrays, cuts
 from polars_gini._scoring.arrays import Array, Sums

@@ -14,7 +14,8 @@ from polars_gini._counting.search.grid import Grids
 from polars_gini._counting.search.histogram import Histogram
 from polars_gini._counting.search.picks import Found, Picked, Wanted
 from polars_gini._counting.search.ranges import Search, start_search
-from polars_gini._request.job import Feature, Job
+from polars_gini._request.features import Features
+from polars_gini._request.job import Job
 from polars_gini._scoring import arrays
 from polars_gini._scoring.arrays import Sums
 from polars_gini._scoring.branches import Outcomes
@@ -26,7 +27,7 @@ MAX_SORTED_ROWS = 4096  # Another round of parts takes as long as sorting so man
 
 # Runs a pass over some features' columns: what to do to each batch, and how to merge the results.
 ReadAgain = Callable[
-    [Sequence[Feature], Callable[[Batch], Found], Callable[[Sequence[Found]], Found]], Found
+    [Features, Callable[[Batch], Found], Callable[[Sequence[Found]], Found]], Found
 ]
 
 
@@ -57,7 +58,8 @@ def refine(
         wanted, found = _plan_pass(searches, grids), Found({}, {})
         if wanted:
             find = partial(picks.find, wanted, outcomes, histogram.bins)
-            found = read_again([job.features[number] for number in wanted], find, picks.merge_found)
+            features = Features(job.features[number] for number in wanted)
+            found = read_again(features, find, picks.merge_found)
         results = threads.in_parallel(partial(advance, wanted, found), searches)
         searches = [result for result in results if isinstance(result, Search)]
         cells += [result for result in results if isinstance(result, OrderedCells)]
