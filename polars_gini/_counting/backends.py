@@ -42,8 +42,8 @@ def choose_backend(
 
     from polars_gini._counting.kernels import jit
 
-    history.has_kernels = True
-    return "polars" if jit.IS_DISABLED else "numba"
+    history.has_kernels = not jit.IS_DISABLED
+    return "numba" if history.has_kernels else "polars"
 
 
 def _repays(job: Job, row_count: int, history: History, is_part: bool) -> bool:

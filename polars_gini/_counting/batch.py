@@ -110,7 +110,7 @@ def code_dtype(code_count: int) -> type[np.unsignedinteger[Any]]:
 
 
 def _from_ids(values: pl.Series, numbered: arrays.Distinct) -> Encoded:
-    levels = levels_of(values.gather(numbered.examples))
+    levels = levels_of(arrays.gather(values, numbered.examples))
     is_present = levels.is_not_null().to_numpy()
     code_of = (is_present.cumsum() * is_present).astype(code_dtype(numbered.size + 1))
     return Encoded(code_of.take(numbered.ids), levels.drop_nulls())

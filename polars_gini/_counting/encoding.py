@@ -78,7 +78,7 @@ def _encode_labels(values: pl.Series, column: Buffers, out: Array) -> pl.Series 
     if not seed.is_done:
         return None
     if len(ranges) == 1:
-        return levels_of(values.gather(seed.first_rows))
+        return levels_of(arrays.gather(values, seed.first_rows))
 
     def encode_range(rows: tuple[int, int]) -> _Progress:
         book = hashing.new_codebook(seed.book.capacity, seed.book, seed.code_count)
@@ -88,9 +88,9 @@ def _encode_labels(values: pl.Series, column: Buffers, out: Array) -> pl.Series 
     if not all(part.is_done for part in parts):
         return None
     if all(part.code_count == seed.code_count for part in parts):
-        return levels_of(values.gather(seed.first_rows))
+        return levels_of(arrays.gather(values, seed.first_rows))
 
-    found = [levels_of(values.gather(part.first_rows)) for part in parts]
+    found = [levels_of(arrays.gather(values, part.first_rows)) for part in parts]
     levels = pl.concat(found).unique(maintain_order=True)
     if len(levels) > np.iinfo(out.dtype).max:
         return None

@@ -23,6 +23,7 @@ from polars_gini._counting.kernels.labels import LabelTable, count_labels
 from polars_gini._counting.kernels.sums import RowOutcomes, row_outcomes
 from polars_gini._request.features import Feature
 from polars_gini._request.levels import levels_of
+from polars_gini._scoring import arrays
 from polars_gini._scoring.arrays import Array
 
 FIRST_PLACES, MAX_LANE_PLACES, LANES = 256, 4096, 4
@@ -48,7 +49,10 @@ def count(
     row_count, code_count = batch.rows.height, batch.outcomes().code_count
     if code_count > max_places(row_count):
         return [], list(features)
-    values = batch.rows[[feature.columns[0] for feature in features]].get_columns()
+    # Polars decodes a Parquet dictionary only once its column is asked for.
+    names = [feature.columns[0] for feature in features]
+    fetch = threads.in_parallel if row_count > threads.MIN_RANGE_ROWS else map
+    values = list(fetch(batch.rows.get_column, names))
     ranges = threads.row_ranges(row_count, len(features), code_count)
     with_labels |= len(ranges) > 1
     outcomes = row_outcomes(batch.outcome_codes(), code_count, batch.codes().addends)
@@ -86,7 +90,7 @@ def count(
         if dtype is None:
             level = with_missing(code)
         else:
-            known = [values[index].gather(sums.first_rows) for index, sums in parts]  # type: ignore[arg-type]
+            known = [arrays.gather(values[index], sums.first_rows) for index, sums in parts]  # type: ignore[arg-type]
             level = levels_at_codes(known, part, code)
         cells.append(frame.insert_column(2, level.alias("level")))
     return _cells.merge(cells) if len(ranges) > 1 else cells, [features[i] for i in sorted(failed)]
@@ -159,8 +163,8 @@ def to_cells(
     part = np.repeat(np.arange(len(parts)), code_counts).take(entry)
     columns = {
         "feature": np.array(feature_numbers, np.uint32).take(part),
-        "group": groups.gather(group),
-        "class": classes.gather(label),
+        "group": arrays.gather(groups, group),
+        "class": arrays.gather(classes, label),
         "rows": rows.take(places),
     }
     if names:
@@ -172,7 +176,7 @@ def to_cells(
 def with_missing(codes: Array) -> pl.Series:
     """Each code less 1, and null for code 0."""
     missing = np.flatnonzero(codes == 0)
-    positions = pl.Series((codes - 1).clip(0))
+    positions = pl.Series(np.maximum(codes - 1, 0))
     return positions.scatter(missing, None) if len(missing) else positions
 
 
@@ -180,4 +184,5 @@ def levels_at_codes(known: Sequence[pl.Series], part: Array, code: Array) -> pl.
     """The level of each code, given the values of each part's codes from 1 on."""
     sizes = np.array([len(values) for values in known])
     position = (code + (sizes.cumsum() - sizes).take(part)) * (code != 0)
-    return levels_of(pl.concat(known)).gather(with_missing(position))
+    levels = levels_of(pl.concat(known))
+    return arrays.gather(pl.concat([levels.clear(1), levels]), position)

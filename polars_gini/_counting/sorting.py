@@ -61,7 +61,7 @@ def split_by_sorting(batch: Batch, features: Sequence[Feature]) -> list[OrderedS
 
 
 def _end_to_end(columns: pl.DataFrame, dtype: pl.DataType) -> pl.Series:
-    """Where it can, it makes no Series for each column, which takes longer than a short one's sort."""
+    """Making a Series for each column takes longer than sorting a short one, so it avoids that."""
     is_plain = dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)
     if columns.width > 1 and (
         dtype.is_float() or (is_plain and not any(columns.null_count().row(0)))

@@ -26,12 +26,19 @@ def checksums_of(rows: pl.DataFrame, job: Job, columns: Collection[str]) -> Chec
     """For the outcomes and each of these columns, Σ hash(value)·hash(outcome), modulo 2**64."""
     salts = np.ones(rows.height, np.uint64)
     for seed, name in enumerate(job.outcome_columns, start=1):
-        salts ^= _hashes(rows[name], seed) << np.uint64(
-            1
-        )  # Odd, so that no bit of a value is lost.
+        # They stay odd, so that no bit of a value is lost.
+        salts ^= _hashes(rows[name], seed) << np.uint64(1)
 
     def checksum(name: str) -> int:
-        return int(np.einsum("i,i", _hashes(rows[name], 0), salts))
+        values = rows[name]
+        if job.options.backend == "numba" and _always_has_keys(values.dtype):
+            from polars_gini._counting.kernels import blocks, buffers, numbers
+
+            narrow = buffers.readable(values)
+            assert narrow is not None
+            (column,) = buffers.buffers_of([narrow])
+            return int(numbers.checksum_keys(column, salts, blocks.new_scratch()))
+        return int(np.einsum("i,i", _hashes(values, 0), salts))
 
     names = [name for name in rows.columns if name in columns]
     by_column = dict(zip(names, threads.in_parallel(checksum, names), strict=True))
@@ -50,6 +57,11 @@ def confirm(seen: Checksums, latest: Checksums) -> None:
     """Compare a pass with the earlier ones, and add its new columns to `seen`."""
     if any(seen.setdefault(name, checksum) != checksum for name, checksum in latest.items()):
         raise SourceChangedError
+
+
+def _always_has_keys(dtype: pl.DataType) -> bool:
+    is_wide = isinstance(dtype, pl.Decimal | pl.Int128 | pl.UInt128)
+    return (dtype.is_numeric() or dtype.is_temporal()) and not is_wide
 
 
 def _hashes(values: pl.Series, seed: int) -> np.typing.NDArray[np.uint64]:

@@ -1,12 +1,12 @@
 """A multiway gain as an expression that streams, and counts with the kernels.
 
-The *combiner* is an elementwise callback. Polars hands it a *run* of rows: a whole column, a morsel
-of a stream, or one group. It gives back that run's cells as a list in the run's first row, and null
-in the others. The plan drops the nulls, and a second callback adds up and scores the cells.
+The plan is `value_counts` with a *combiner* in front: an elementwise callback that makes the rows
+fewer. Polars hands it *runs* of rows: a whole column, a morsel of a stream, or groups one after the
+other. It puts the cells of a run in that run's first rows and nulls in the others, or it gives the
+rows back as they are, which is always right. A second callback scores what is left.
 
-Inside `agg`, Polars hands over all groups in one call, one after the other, and a row index of 0
-marks where each starts. Polars does not promise that order, so the cells of each group are checked
-against its length.
+Each row comes with its index in its group, which shows where the runs start. Polars does not
+promise that order, so rows whose indices do not fit it are given back.
 """
 
 from __future__ import annotations
@@ -14,31 +14,39 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from polars_gini._counting import backends, threads
-from polars_gini._counting.batch import Batch
+from polars_gini._counting import backends
+from polars_gini._counting.batch import Batch, code_dtype
 from polars_gini._counting.counter import count_cells
 from polars_gini._execution.callbacks import job_for, score_by_group
 from polars_gini._request.columns import Selected
 from polars_gini._request.job import Job
-from polars_gini._request.levels import level_dtype, levels_of
+from polars_gini._request.levels import levels_of, values_of
 from polars_gini._request.options import Options
 from polars_gini._scoring import arrays, gains
-from polars_gini._scoring.arrays import Sums
+from polars_gini._scoring.arrays import Array, Sums
 from polars_gini._scoring.branches import DROPPED, Branches
-from polars_gini._scoring.inline import Score, as_scalar
+from polars_gini._scoring.inline import Score
 
-MIN_COUNTED_ROWS = 4_096  # Each row of a shorter run is handed back as a cell.
+# Polars counts fewer rows than these in the time that it takes to set up the kernels.
+MIN_CALL_ROWS, MIN_RUN_ROWS = 30_000, 200
+SAMPLE_ROWS = 1_000
 NULL_ROWS = 1 << 20  # The nulls of a longer run are slices of one array.
+
+_INDEX_DTYPE = pl.get_index_type()
+_ONE = pl.lit(1, _INDEX_DTYPE)
+_LIST = pl.struct(pl.field("cell"), pl.field("count")).implode()
 
 
 def can_combine(columns: Sequence[Selected]) -> bool:
-    """Whether each of the columns has one value for each of the table's rows."""
+    """Whether each column has one plain value for each of the table's rows."""
+    if any(c.dtype.is_nested() or isinstance(c.dtype, pl.Null | pl.BaseExtension) for c in columns):
+        return False
     with suppress(pl.exceptions.PolarsError):  # One holds a selector or a Python function.
         return all(c.expr.meta.is_length_preserving() and c.expr.meta.root_names() for c in columns)
     return False
@@ -49,112 +57,122 @@ def multiway(
 ) -> pl.Expr:
     feature, target = _as_codes(feature), _as_codes(target)
     job = job_for(feature, target, weights, "multiway", options)
-    fields = {
-        "level": level_dtype(feature.dtype),
-        "class": level_dtype(target.dtype),
-        "rows": pl.Int64(),
-    }
-    if weights:
-        fields["weight"] = pl.Float64()
-    dtype = pl.List(pl.Struct(fields))
+    outcomes = replace(job, target=target, weights=weights).outcome_columns
+    columns = {"x0": feature.expr, **outcomes, "rows": _ONE, "index": pl.row_index()}
+    rows = pl.struct(column.alias(name) for name, column in columns.items())
+    dtypes = {"x0": feature.dtype, "weight": pl.Float64(), "target": target.dtype}
+    fields = {name: dtypes[name] for name in ("x0", *outcomes)} | {"rows": _INDEX_DTYPE}
+    dtype = pl.Struct(fields | {"index": _INDEX_DTYPE})
 
-    columns = [
-        feature.expr.alias("x"),
-        target.expr.alias("y"),
-        *([weights.expr.alias("w")] if weights else []),
-    ]
-    runs = pl.map_batches(
-        [pl.row_index(), *columns], partial(_combine, job, dtype), dtype, is_elementwise=True
-    )
-    cells = runs.drop_nulls().explode(empty_as_null=False, keep_nulls=False).implode()
-    work = partial(_score_cells, job, score)
-    return as_scalar(pl.map_batches([cells, pl.len()], work, pl.Float64, is_elementwise=True))
+    fewer = pl.map_batches([rows], partial(_combine, job), dtype, is_elementwise=True).drop_nulls()
+    cells = fewer.struct.drop(["index"]).alias("cell").value_counts(parallel=True)
+    scored = pl.map_batches([_LIST], partial(_score, job, score), pl.Float64, is_elementwise=True)
+    # Directly under `implode`, the plan would not stream. So each cell gets the score as a field.
+    scores = cells.struct.eval(scored.first().alias("score")).struct.field("score")
+    # Inside `agg`, the streaming engine cannot plan `first` over fields, and `get` takes a time
+    # that grows with the number of expressions. Text holds a float exactly.
+    return scores.head(1).cast(pl.String).str.join().cast(pl.Float64, strict=False)
 
 
 def _as_codes(column: Selected) -> Selected:
     """Within one process, a Categorical's codes tell its labels apart as well as its strings do."""
-    if isinstance(column.dtype, pl.Categorical):
-        return Selected(column.name, pl.UInt32(), column.expr.to_physical().cast(pl.UInt32))
+    if isinstance(column.dtype, pl.Categorical | pl.Enum):
+        dtype = pl.Series(dtype=column.dtype).to_physical().dtype
+        return Selected(column.name, dtype, column.expr.to_physical())
     return column
 
 
-def _combine(job: Job, dtype: pl.List, inputs: Sequence[pl.Series]) -> pl.Series:
-    index, *columns = inputs
-    row_count = len(index)
-    if not row_count:
-        return pl.Series(dtype=dtype)
-    table = pl.DataFrame(dict(zip("xyw", columns, strict=False)))
-    rows, starts = job.select_in_memory(table, ["x0"]), [0]
-    if index[-1] - index[0] + 1 != row_count:
-        starts = np.flatnonzero(index.to_numpy() == 0).tolist()
-
-    # The later morsels of a stream are counted however short, so that memory stays bounded.
-    if row_count < MIN_COUNTED_ROWS * len(starts) and index[0] == 0:
-        return _rows_as_cells(job.check_values(rows), dtype)
+def _combine(job: Job, inputs: Sequence[pl.Series], return_dtype: pl.Struct) -> pl.Series:
+    (packed,) = inputs
+    row_count = packed.len()
+    if row_count < MIN_CALL_ROWS:
+        return packed
+    rows = packed.struct.unnest()
+    index = rows.drop_in_place("index")
+    lengths = _run_lengths(index)
+    if lengths is None or row_count < MIN_RUN_ROWS * len(lengths):
+        return packed
+    if rows["x0"].head(SAMPLE_ROWS).n_unique() > 0.9 * SAMPLE_ROWS:  # The rows would not shrink.
+        return packed
     is_part = index[0] != 0 or row_count < backends.SMALL_VALUES / 10
-    job = job.with_backend(
-        backends.choose_backend(job, row_count, backends.THIS_PROCESS, is_part=is_part)
-    )
+    backend = backends.choose_backend(job, row_count, backends.THIS_PROCESS, is_part=is_part)
+    if backend == "polars":
+        return packed
 
-    def count_run(run: tuple[int, int]) -> list[pl.Series]:
-        length = run[1] - run[0]
-        cells = _cells_of(Batch(rows.slice(run[0], length), job, is_whole=False), dtype)
-        padding = [_nulls(dtype).slice(0, length - first) for first in range(1, length, NULL_ROWS)]
-        return [cells, *padding]
-
-    runs = threads.in_parallel(count_run, list(pairwise([*starts, row_count])))
-    return pl.concat([part for parts in runs for part in parts])
-
-
-def _rows_as_cells(rows: pl.DataFrame, dtype: pl.List) -> pl.Series:
-    cells = {
-        "level": levels_of(rows["x0"]),
-        "class": levels_of(rows["target"]),
-        "rows": np.ones(rows.height, np.int64),
-    }
-    if "weight" in rows.columns:
-        cells["weight"] = rows["weight"]
-    return pl.DataFrame(cells).to_struct().reshape((-1, 1)).cast(dtype)
+    job = job.with_backend(backend)
+    if len(lengths) > 1:
+        group = np.arange(len(lengths), dtype=code_dtype(len(lengths))).repeat(lengths)
+        rows = rows.hstack([pl.Series("group", group)])
+        job = replace(job, by=[Selected("group", rows["group"].dtype)], limits_classes=False)
+    parts = count_cells(Batch(rows, job, is_whole=False), job.features, with_labels=True)
+    return _laid_out(parts[0], lengths, return_dtype) if parts else packed
 
 
-def _cells_of(batch: Batch, dtype: pl.List) -> pl.Series:
-    """One list. The rows that do not count are a cell without a class."""
-    assert isinstance(dtype.inner, pl.Struct)
-    schema = dtype.inner.to_schema()
-    parts = [
-        cells[list(schema)] for cells in count_cells(batch, batch.job.features, with_labels=True)
-    ]
-    if left_out := batch.rows["target"].null_count():
-        parts.append(
-            pl.DataFrame(schema=schema).clear(1).with_columns(rows=pl.lit(left_out, pl.Int64))
-        )
-    return pl.concat(parts).to_struct().implode()
+def _run_lengths(index: pl.Series) -> Array | None:
+    """None unless each run's indices go up one by one."""
+    if index[-1] - index[0] + 1 == index.len():
+        return np.array([index.len()])
+    indices = index.to_numpy()
+    ends = np.append(np.flatnonzero(indices[1:] != indices[:-1] + 1), len(indices) - 1)
+    lengths = np.diff(ends, prepend=-1)
+    return lengths if (indices.take(ends) + 1 == lengths).all() else None
+
+
+def _laid_out(cells: pl.DataFrame, lengths: Array, dtype: pl.Struct) -> pl.Series:
+    """Each run's cells, followed by nulls up to its length."""
+    cell_counts = [cells.height]
+    if len(lengths) > 1:
+        cells = cells.sort("group")
+        cell_counts = np.bincount(cells["group"].to_numpy(), minlength=len(lengths)).tolist()
+    source = {"x0": "level", "target": "class", "index": "rows"}
+    fields = pl.Schema(dtype.to_schema()).items()
+    columns = {name: values_of(cells[source.get(name, name)], kind) for name, kind in fields}
+    packed, nulls, start = pl.DataFrame(columns).to_struct(), _nulls(dtype), 0
+    parts = []
+    for count, length in zip(cell_counts, lengths.tolist(), strict=True):
+        parts.append(packed.slice(start, count))
+        parts += [nulls.slice(0, length - done) for done in range(count, length, NULL_ROWS)]
+        start += count
+    return pl.concat(parts)
 
 
 @functools.lru_cache(maxsize=4)
-def _nulls(dtype: pl.List) -> pl.Series:
+def _nulls(dtype: pl.Struct) -> pl.Series:
     return pl.Series(dtype=dtype).clear(NULL_ROWS)
 
 
-def _score_cells(job: Job, score: Score, inputs: Sequence[pl.Series]) -> pl.Series:
-    lists, lengths = inputs
-    cells = lists.explode(empty_as_null=False, keep_nulls=False).struct.unnest()
+def _score(
+    job: Job, score: Score, inputs: Sequence[pl.Series], return_dtype: pl.DataType
+) -> pl.Series:
+    (lists,) = inputs
+    if lists.is_empty():  # With no groups at all, the cells have lost their dtype.
+        return pl.Series(dtype=return_dtype)
+    counted = lists.explode(empty_as_null=False, keep_nulls=False).struct.unnest()
+    cells, repeats = job.check_values(counted["cell"].struct.unnest()), counted["count"].to_numpy()
     group = np.zeros(cells.height, np.int64)
     if len(lists) > 1:
         group = np.arange(len(lists)).repeat(lists.list.len().fill_null(0).to_numpy())
-    if (arrays.add_up(group, cells["rows"].to_numpy(), len(lists)) != lengths.to_numpy()).any():
-        raise RuntimeError(
-            'Polars did not hand over the rows group by group; pass backend="polars"'
-        )
-    if cells["class"].has_nulls():
-        counts = cells["class"].is_not_null()
-        cells, group = cells.filter(counts), group[counts.to_numpy()]
+    if cells["target"].has_nulls():
+        counts = cells["target"].is_not_null().to_numpy()
+        cells, group, repeats = cells.filter(counts), group[counts], repeats[counts]
 
-    sums = Sums({name: cells[name].to_numpy() for name in cells.columns[2:]})
-    branch, label = (arrays.number_values(cells[name]).ids for name in ("level", "class"))
+    sums = Sums(rows=cells["rows"].to_numpy() * repeats.astype(np.int64))
+    if job.weights:
+        sums["weight"] = cells["weight"].to_numpy() * repeats
+    level = levels_of(cells["x0"])
+    branch, label = (_ids(values) for values in (level, levels_of(cells["target"])))
     if job.options.nulls == "drop":
-        branch[cells["level"].is_null().to_numpy()] = DROPPED
+        branch[level.is_null().to_numpy()] = DROPPED
     branches = Branches(group, branch, label, np.zeros_like(group), sums).merged()
     parents = gains.parents_of(branches, len(lists), job.criterion)
     remainders = gains.remainders_of(gains.tables_of(branches, parents), parents, job.criterion)
     return score_by_group(score, gains.gains_of(remainders, parents), parents, job)
+
+
+def _ids(levels: pl.Series) -> Array:
+    if levels.len() > MIN_CALL_ROWS and backends.THIS_PROCESS.has_kernels:
+        from polars_gini._counting import encoding
+
+        if encoded := encoding.encode(levels):
+            return encoded[0].astype(np.int64)
+    return arrays.number_values(levels).ids

@@ -55,7 +55,8 @@ def levels_of(values: pl.Series) -> pl.Series:
     if isinstance(dtype, pl.String | pl.Int64):
         return values
     if dtype.is_integer() or isinstance(dtype, pl.Boolean | pl.Enum):  # These need no plan.
-        return values.to_physical().cast(level_dtype(dtype))
+        codes = values.to_physical() if isinstance(dtype, pl.Enum) else values
+        return codes.cast(level_dtype(dtype))
     return values.to_frame("level").select(to_level(pl.col("level"), dtype)).to_series()
 
 

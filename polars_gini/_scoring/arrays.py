@@ -162,10 +162,16 @@ def padded_runs(lengths: Array, width: int = 1) -> Iterator[Padded]:
         done += len(runs)
 
 
+def gather(values: pl.Series, positions: Array) -> pl.Series:
+    """`Series.gather` for positions of 0 or more, without the plan that it starts for each call."""
+    return values[pl.Series(positions.astype(np.uint32, copy=False))]
+
+
 def number_values(values: pl.Series) -> Distinct:
     """Number the distinct values of a Series of levels, null among them, in no set order."""
     if values.dtype.is_integer() and values.dtype not in (pl.Int128, pl.UInt64, pl.UInt128):
-        numbers = values.fill_null(0).to_numpy().astype(np.int64, copy=False)
+        filled = values.fill_null(0) if values.has_nulls() else values
+        numbers = filled.to_numpy().astype(np.int64, copy=False)
         if numbers.min(initial=0) >= 0 and numbers.max(initial=0) < 2**62:
             if values.has_nulls():
                 numbers = numbers + values.is_not_null().to_numpy()

@@ -95,7 +95,7 @@ def _aggregate(entries: pl.Expr, score: pl.Expr) -> pl.Expr:
 def as_scalar(of_list: pl.Expr) -> pl.Expr:
     """Beside longer columns, the streaming engine would copy a list to every row and work on each
     copy. Ending in an aggregation makes it do the work first."""
-    return of_list.get(0)
+    return of_list.first()
 
 
 def _cell_key(

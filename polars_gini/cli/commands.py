@@ -55,10 +55,12 @@ def _fail_on_flags(ranking: pl.DataFrame, flags: tuple[str, ...]) -> None:
 
 
 def compile_kernels() -> None:
-    """Run a job that needs every kernel."""
+    """Run jobs that need every kernel."""
     row = pl.int_range(1 << 18)
     table = pl.select(id=row.cast(pl.String), noise=row.hash(1), target=row.hash(2) % 2)
     rank_features(table, "target", backend="numba")
+    too_long_for_one_batch = pl.concat([table.lazy().drop("id")] * 64)
+    rank_features(too_long_for_one_batch, "target", backend="numba").collect()
     terminal.say("The kernels are compiled.")
 
 

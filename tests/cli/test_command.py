@@ -460,4 +460,4 @@ def test_compile_leaves_nothing_to_compile(tmp_path):
     process = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
-    assert json.loads(process.stdout) == [1] * 7
+    assert json.loads(process.stdout) == [1] * len(kernels)

@@ -16,6 +16,7 @@ from polars_gini._counting.kernels.blocks import (
     read_keys,
 )
 from polars_gini._counting.kernels.buffers import Buffers
+from polars_gini._counting.kernels.hashing import GOLDEN, HALF
 from polars_gini._counting.kernels.jit import BLOCK, kernel, step
 from polars_gini._counting.kernels.sums import RowOutcomes, add_addends, combine
 from polars_gini._scoring.arrays import Array
@@ -77,6 +78,21 @@ def sample_keys(column: Buffers, rows: Array, scratch: Scratch, out: Array) -> i
         out[count] = scratch.keys[0]
         count += 1 - scratch.missing[0]
     return count
+
+
+@kernel
+def checksum_keys(column: Buffers, salts: Array, scratch: Scratch) -> np.uint64:
+    """Σ hash(key)·salt over the rows, modulo 2**64."""
+    keys, missing, total, row = scratch.keys, scratch.missing, np.uint64(0), 0
+    while row < len(salts):
+        block = block_at(column, row, len(salts))
+        read_keys(column.kind, block, keys, missing)
+        own_salts = salts[row : row + block.size]
+        for i in range(block.size):
+            mixed = np.uint64(keys[i]) * GOLDEN
+            total += (GOLDEN if missing[i] else mixed ^ (mixed >> HALF)) * own_salts[i]
+        row += block.size
+    return total
 
 
 @kernel

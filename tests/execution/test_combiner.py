@@ -1,0 +1,81 @@
+"""The callback that counts inside an expression's plan."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from samples import ORDERED, UNORDERED, mixed_table
+
+import polars_gini as pg
+from polars_gini._execution import combiner
+
+TABLE = mixed_table(3000, classes=3).with_row_index("row").cast({"row": pl.Int64})
+TABLE = TABLE.with_columns(w=(pl.col("row") % 4) / 2, y=pl.when(pl.col("row") % 9 > 0).then("y"))
+CONTEXTS = {
+    "select": lambda rows, gain: rows.select(gain),
+    "with_columns": lambda rows, gain: rows.with_columns(gain),
+    "agg": lambda rows, gain: rows.group_by("region").agg(gain).sort("region"),
+    "over": lambda rows, gain: rows.select(gain.over("region")),
+    "dynamic": lambda rows, gain: rows.group_by_dynamic("row", every="400i", period="900i").agg(
+        gain
+    ),
+    "rolling": lambda rows, gain: rows.head(60).rolling("row", period="25i").agg(gain),
+}
+
+
+@pytest.fixture
+def combined(monkeypatch):
+    """The lengths of the runs that were counted, with every run long enough for that."""
+    lengths, lay_out = [], combiner._laid_out
+    monkeypatch.setattr(combiner, "MIN_CALL_ROWS", 1)
+    monkeypatch.setattr(combiner, "MIN_RUN_ROWS", 1)
+    monkeypatch.setattr(combiner, "NULL_ROWS", 100)
+    monkeypatch.setattr(
+        combiner, "_laid_out", lambda *given: lengths.extend(given[1]) or lay_out(*given)
+    )
+    yield lengths
+    combiner._nulls.cache_clear()
+
+
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+@pytest.mark.parametrize("context", CONTEXTS)
+@pytest.mark.parametrize("options", [{}, {"weights": "w", "nulls": "drop"}])
+def test_it_equals_the_plain_plan_in_every_context(context, engine, options, combined):
+    ours, plain = (
+        CONTEXTS[context](
+            TABLE.lazy(), pg.gini_gain("plan", "y", backend=backend, **options).alias("gain")
+        ).collect(engine=engine)
+        for backend in ("numba", "polars")
+    )
+    assert combined
+    assert_frame_equal(ours, plain, rel_tol=0, abs_tol=1e-14)
+
+
+@pytest.mark.parametrize("dtype", ORDERED | UNORDERED, ids=str)
+def test_every_dtype(dtype, combined):
+    rng = np.random.default_rng(0)
+    values = pl.Series([*(ORDERED | UNORDERED)[dtype], None], dtype=dtype)
+    table = pl.DataFrame(
+        {"x": values.gather(rng.integers(0, len(values), 500)), "y": rng.integers(0, 2, 500)}
+    )
+    ours, plain = (
+        table.select(pg.information_gain("x", "y", split="multiway", backend=backend)).item()
+        for backend in ("numba", "polars")
+    )
+    assert ours == pytest.approx(plain, abs=1e-14)
+
+
+def test_a_lazy_select_streams(combined):
+    rows = pl.concat([TABLE.select("plan", "y")] * 200, rechunk=True)
+    rows.lazy().select(pg.gini_gain("plan", "y", backend="numba")).collect(engine="streaming")
+    assert sum(combined) == rows.height
+    assert max(combined) < rows.height / 2
+
+
+@pytest.mark.parametrize(
+    ("index", "lengths"),
+    [([5, 6, 7], [3]), ([0, 1, 0, 0, 1], [2, 1, 2]), ([0, 0, 1, 1], None), ([3, 4, 0, 1], None)],
+)
+def test_rows_in_another_order_are_not_taken_for_runs(index, lengths):
+    found = combiner._run_lengths(pl.Series(index, dtype=pl.UInt32))
+    assert (found if found is None else found.tolist()) == lengths
