@@ -86,15 +86,30 @@ def setups():
 def calibration(settings):
     """For each setup, the p-values at or below each level, over the number expected."""
     print("rows, target, weights, criterion, noise: columns;", *LEVELS, "; gain left")
+    rng, results = settings.rng, []
     for (rows, target, weights, criterion), noise in itertools.product(setups(), NOISE):
         columns = min(2_000, 20_000_000 // rows)
         ranking = pl.concat(
-            noise_ranking(settings.rng, rows, target, noise, columns, weights, criterion=criterion)
+            noise_ranking(rng, rows, target, noise, columns, weights, criterion=criterion)
             for _ in range(settings.rows(10))
         )
         ratios = " ".join(f"{false_alarms(ranking, level) / level:.2f}" for level in LEVELS)
         setup = f"{rows}, {target}, {weights}, {criterion}, {noise}"
         print(f"{setup}: {ranking.height}; {ratios}; {gain_left(ranking):+.2f}", flush=True)
+        for level in LEVELS:
+            alarms = (ranking["p_value"] <= level).sum()
+            results.append((level, setup, noise, alarms, level * ranking.height))
+    print_worst(pl.DataFrame(results, ["level", "setup", "noise", "alarms", "due"], orient="row"))
+
+
+def print_worst(results):
+    """At each level, the setup and the kind of noise whose excess luck explains least."""
+    for (level,), own in results.group_by("level", maintain_order=True):
+        for key in "setup", "noise":
+            totals = own.group_by(key).agg(pl.sum("alarms", "due"))
+            excess = (pl.col("alarms") - pl.col("due")) / pl.col("due").sqrt()
+            name, alarms, due = totals.sort(excess).row(-1)
+            print(f"worst {key} at {level}: {name}: {alarms} for {due:.1f}, {alarms / due:.2f}x")
 
 
 def planted_table(rng, rows, noise_columns):

@@ -66,12 +66,15 @@ def multiway(
 
     fewer = pl.map_batches([rows], partial(_combine, job), dtype, is_elementwise=True).drop_nulls()
     cells = fewer.struct.drop(["index"]).alias("cell").value_counts(parallel=True)
+    # The casts restore dtypes that are lost when there are no groups at all.
+    cells = cells.cast(pl.Struct({"cell": pl.Struct(fields), "count": pl.Int64}))
     scored = pl.map_batches([_LIST], partial(_score, job, score), pl.Float64, is_elementwise=True)
     # Directly under `implode`, the plan would not stream. So each cell gets the score as a field.
-    scores = cells.struct.eval(scored.first().alias("score")).struct.field("score")
+    scores = cells.struct.eval(scored.first().alias("score")).head(1)
+    scores = scores.cast(pl.Struct({"score": pl.String}), strict=False).struct.field("score")
     # Inside `agg`, the streaming engine cannot plan `first` over fields, and `get` takes a time
     # that grows with the number of expressions. Text holds a float exactly.
-    return scores.head(1).cast(pl.String).str.join().cast(pl.Float64, strict=False)
+    return scores.str.join().cast(pl.Float64, strict=False)
 
 
 def _as_codes(column: Selected) -> Selected:
@@ -145,8 +148,6 @@ def _score(
     job: Job, score: Score, inputs: Sequence[pl.Series], return_dtype: pl.DataType
 ) -> pl.Series:
     (lists,) = inputs
-    if lists.is_empty():  # With no groups at all, the cells have lost their dtype.
-        return pl.Series(dtype=return_dtype)
     counted = lists.explode(empty_as_null=False, keep_nulls=False).struct.unnest()
     cells, repeats = job.check_values(counted["cell"].struct.unnest()), counted["count"].to_numpy()
     group = np.zeros(cells.height, np.int64)
@@ -156,7 +157,7 @@ def _score(
         counts = cells["target"].is_not_null().to_numpy()
         cells, group, repeats = cells.filter(counts), group[counts], repeats[counts]
 
-    sums = Sums(rows=cells["rows"].to_numpy() * repeats.astype(np.int64))
+    sums = Sums(rows=cells["rows"].to_numpy() * repeats)
     if job.weights:
         sums["weight"] = cells["weight"].to_numpy() * repeats
     level = levels_of(cells["x0"])
