@@ -18,6 +18,7 @@ from polars_gini._execution import pieces
 from polars_gini._execution.cluster import ClusterExecutor, check_row_by_row
 from polars_gini._execution.local import as_input
 from polars_gini._execution.passes import Executor, Result
+from polars_gini._execution.progress import Progress
 from polars_gini._request.columns import Column
 from polars_gini._request.job import Job
 from polars_gini.tables.ranking import RankOptions, rank_features
@@ -88,7 +89,7 @@ def scan_files(
     hive_partitioning: bool | None = None,
     storage_options: dict[str, Any] | None = None,
 ) -> Files:
-    """Files on a cluster, as a `frame` for `rank_features`, `rank_pairs` or `branch_table`.
+    """Files on a cluster, as the `frame` of any function that takes one.
 
     Parameters
     ----------
@@ -133,11 +134,11 @@ class Files:
         """The names and dtypes of the columns."""
         return self.column_dtypes
 
-    def execute(self, job: Job, work: Callable[[Executor], Result]) -> Result:
+    def execute(self, job: Job, work: Callable[[Executor], Result], progress: Progress) -> Result:
         check_row_by_row(job, self.column_dtypes)
         threads = max(sum(self.client.nthreads().values()), 1)
         listed = self.client.submit(self.dataset.cut_into_pieces, threads, pure=False).result()
         if not listed:
-            return as_input(self.column_dtypes.to_frame()).execute(job, work)
-        with closing(ClusterExecutor(self.client, listed, job)) as executor:
+            return as_input(self.column_dtypes.to_frame()).execute(job, work, progress)
+        with closing(ClusterExecutor(self.client, listed, job, progress)) as executor:
             return work(executor)

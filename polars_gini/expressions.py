@@ -15,9 +15,9 @@ import polars as pl
 from polars_gini._request import checks
 from polars_gini._request.columns import Column, Selected, as_expr
 from polars_gini._request.criterion import Criterion
-from polars_gini._request.job import check_roles, split_for
 from polars_gini._request.levels import without_nan
 from polars_gini._request.options import Backend, Nulls, Options, Split, check_split
+from polars_gini._request.planning import check_roles, split_for
 from polars_gini._scoring import inline
 from polars_gini._scoring.criteria import ENTROPY, GINI, VARIANCE, CriterionName, criterion_named
 
@@ -25,7 +25,25 @@ from polars_gini._scoring.criteria import ENTROPY, GINI, VARIANCE, CriterionName
 def gini_impurity(column: Column, *, weights: Column | None = None) -> pl.Expr:
     """Gini impurity, 1 - Σp², where p is each value's share of the rows or of `weights`.
 
-    Missing values are left out, and no rows give null.
+    Parameters
+    ----------
+    column
+        The labels: a name, an expression, or a selector, which gives a result for each.
+        Missing values are left out.
+    weights
+        A column of finite weights of 0 or more.
+
+    Returns
+    -------
+    Expr
+        One Float64 for each group, named after `column`. It is null if no row counts.
+
+    Raises
+    ------
+    TypeError
+        If a column is an Object column, or the weights are not numbers.
+    polars.exceptions.InvalidOperationError
+        If a weight is negative, missing or infinite.
 
     Examples
     --------
@@ -36,7 +54,27 @@ def gini_impurity(column: Column, *, weights: Column | None = None) -> pl.Expr:
 
 
 def entropy(column: Column, *, weights: Column | None = None) -> pl.Expr:
-    """Shannon entropy in bits, -Σp·log₂p. Otherwise as `gini_impurity`.
+    """Shannon entropy in bits, -Σp·log₂p, where p is each value's share of the rows or weights.
+
+    Parameters
+    ----------
+    column
+        The labels: a name, an expression, or a selector, which gives a result for each.
+        Missing values are left out.
+    weights
+        A column of finite weights of 0 or more.
+
+    Returns
+    -------
+    Expr
+        One Float64 for each group, named after `column`. It is null if no row counts.
+
+    Raises
+    ------
+    TypeError
+        If a column is an Object column, or the weights are not numbers.
+    polars.exceptions.InvalidOperationError
+        If a weight is negative, missing or infinite.
 
     Examples
     --------
@@ -59,9 +97,43 @@ def gini_gain(
 ) -> pl.Expr:
     """The fall in the Gini impurity of `target` when the rows are split on `feature`.
 
-    It is G(parent) - Σ share(branch)·G(branch): never negative, and null if no row has a target.
-    The options are those of `rank_features`. A multiway split is a plain Polars plan unless
-    `backend="numba"`.
+    It is G(parent) - Σ share(branch)·G(branch), which is never negative.
+
+    Parameters
+    ----------
+    feature
+        The column to split: a name, an expression, or a selector, which gives a result for each.
+    target
+        The classes to predict. Rows without one are left out.
+    weights
+        A column of finite weights of 0 or more.
+    split
+        "auto" gives a number or a temporal column a "threshold" and any other "multiway"; there
+        are also "subset" and "bins".
+    nulls
+        "branch" makes missing values a level; "drop" scores the others, times their share.
+    min_leaf
+        The fewest rows on either side of a threshold or a subset. A float below 0.5 is a share of
+        the rows.
+    bins
+        How many equal-frequency bins `split="bins"` makes.
+    backend
+        "polars" never loads Numba, and makes a multiway score a plan with no Python in it. "numba"
+        always counts long columns with the kernels, and "auto" does once it pays.
+
+    Returns
+    -------
+    Expr
+        One Float64 for each group, named after `feature`. It is null if no row counts.
+
+    Raises
+    ------
+    TypeError
+        If a column's dtype does not suit its role or its split.
+    ValueError
+        If an option or a weight is invalid, or the target has fractions or over 100,000 classes.
+    polars.exceptions.InvalidOperationError
+        For such values, where the score is a plan with no Python in it.
 
     Examples
     --------
@@ -86,6 +158,42 @@ def gini_remainder(
 ) -> pl.Expr:
     """The Gini impurity left after the split: that of `target`, less `gini_gain`.
 
+    Parameters
+    ----------
+    feature
+        The column to split: a name, an expression, or a selector, which gives a result for each.
+    target
+        The classes to predict. Rows without one are left out.
+    weights
+        A column of finite weights of 0 or more.
+    split
+        "auto" gives a number or a temporal column a "threshold" and any other "multiway"; there
+        are also "subset" and "bins".
+    nulls
+        "branch" makes missing values a level; "drop" scores the others, times their share.
+    min_leaf
+        The fewest rows on either side of a threshold or a subset. A float below 0.5 is a share of
+        the rows.
+    bins
+        How many equal-frequency bins `split="bins"` makes.
+    backend
+        "polars" never loads Numba, and makes a multiway score a plan with no Python in it. "numba"
+        always counts long columns with the kernels, and "auto" does once it pays.
+
+    Returns
+    -------
+    Expr
+        One Float64 for each group, named after `feature`. It is null if no row counts.
+
+    Raises
+    ------
+    TypeError
+        If a column's dtype does not suit its role or its split.
+    ValueError
+        If an option or a weight is invalid, or the target has fractions or over 100,000 classes.
+    polars.exceptions.InvalidOperationError
+        For such values, where the score is a plan with no Python in it.
+
     Examples
     --------
     >>> df = pl.DataFrame({"x": list("aabb"), "y": [0, 0, 0, 1]})
@@ -107,7 +215,43 @@ def information_gain(
     bins: int = 10,
     backend: Backend = "auto",
 ) -> pl.Expr:
-    """The fall in the `entropy` of `target`, in bits. Otherwise as `gini_gain`.
+    """The fall in the `entropy` of `target`, in bits, when the rows are split on `feature`.
+
+    Parameters
+    ----------
+    feature
+        The column to split: a name, an expression, or a selector, which gives a result for each.
+    target
+        The classes to predict. Rows without one are left out.
+    weights
+        A column of finite weights of 0 or more.
+    split
+        "auto" gives a number or a temporal column a "threshold" and any other "multiway"; there
+        are also "subset" and "bins".
+    nulls
+        "branch" makes missing values a level; "drop" scores the others, times their share.
+    min_leaf
+        The fewest rows on either side of a threshold or a subset. A float below 0.5 is a share of
+        the rows.
+    bins
+        How many equal-frequency bins `split="bins"` makes.
+    backend
+        "polars" never loads Numba, and makes a multiway score a plan with no Python in it. "numba"
+        always counts long columns with the kernels, and "auto" does once it pays.
+
+    Returns
+    -------
+    Expr
+        One Float64 for each group, named after `feature`. It is null if no row counts.
+
+    Raises
+    ------
+    TypeError
+        If a column's dtype does not suit its role or its split.
+    ValueError
+        If an option or a weight is invalid, or the target has fractions or over 100,000 classes.
+    polars.exceptions.InvalidOperationError
+        For such values, where the score is a plan with no Python in it.
 
     Examples
     --------
@@ -130,7 +274,43 @@ def variance_reduction(
     bins: int = 10,
     backend: Backend = "auto",
 ) -> pl.Expr:
-    """The fall in the population variance of a numeric `target`. Otherwise as `gini_gain`.
+    """The fall in the population variance of `target` when the rows are split on `feature`.
+
+    Parameters
+    ----------
+    feature
+        The column to split: a name, an expression, or a selector, which gives a result for each.
+    target
+        The numbers to predict. Rows without one are left out.
+    weights
+        A column of finite weights of 0 or more.
+    split
+        "auto" gives a number or a temporal column a "threshold" and any other "multiway"; there
+        are also "subset" and "bins".
+    nulls
+        "branch" makes missing values a level; "drop" scores the others, times their share.
+    min_leaf
+        The fewest rows on either side of a threshold or a subset. A float below 0.5 is a share of
+        the rows.
+    bins
+        How many equal-frequency bins `split="bins"` makes.
+    backend
+        "polars" never loads Numba, and makes a multiway score a plan with no Python in it. "numba"
+        always counts long columns with the kernels, and "auto" does once it pays.
+
+    Returns
+    -------
+    Expr
+        One Float64 for each group, named after `feature`. It is null if no row counts.
+
+    Raises
+    ------
+    TypeError
+        If a column's dtype does not suit its role or its split.
+    ValueError
+        If an option or a weight is invalid, or the target is infinite.
+    polars.exceptions.InvalidOperationError
+        For such values, where the score is a plan with no Python in it.
 
     Examples
     --------
@@ -154,16 +334,50 @@ def best_split(
     bins: int = 10,
     backend: Backend = "auto",
 ) -> pl.Expr:
-    """The split behind a gain, as a struct. The options are those of `rank_features`.
+    """The split behind a gain. Of tied cuts the lowest wins, with missing values on the right.
 
-    - `gain`
-    - `cut`: for a threshold, the highest value that goes left, in the feature's own dtype; null if
-      the split is missing values against the rest. For bins, a list of such values; for a subset,
-      the labels that go left.
-    - `threshold`: for numbers, the Float64 midway between `cut` and the next value.
-    - `nulls`: where missing values go: "left", "right", "own branch" or "dropped".
+    Parameters
+    ----------
+    feature
+        The column to split: a name, an expression, or a selector, which gives a result for each.
+    target
+        The classes to predict, or numbers with `criterion="variance"`.
+    weights
+        A column of finite weights of 0 or more.
+    split
+        "auto" gives a number or a temporal column a "threshold" and any other "multiway"; there
+        are also "subset" and "bins".
+    nulls
+        "branch" makes missing values a level; "drop" scores the others, times their share.
+    criterion
+        "gini", "entropy" or "variance".
+    min_leaf
+        The fewest rows on either side of a threshold or a subset. A float below 0.5 is a share of
+        the rows.
+    bins
+        How many equal-frequency bins `split="bins"` makes.
+    backend
+        "polars" never loads Numba, and makes a multiway score a plan with no Python in it. "numba"
+        always counts long columns with the kernels, and "auto" does once it pays.
 
-    Of tied cuts the lowest wins, with nulls on the right.
+    Returns
+    -------
+    Expr
+        One struct for each group, named after `feature`, or null if no row counts. Its fields are:
+
+        - `gain`
+        - `cut`: for a threshold, the highest value that goes left, in the feature's own dtype; null
+          if the split is missing values against the rest. For bins, a list of such values; for a
+          subset, the labels that go left.
+        - `threshold`: for numbers, the Float64 midway between `cut` and the next value
+        - `nulls`: where missing values go: "left", "right", "own branch" or "dropped"
+
+    Raises
+    ------
+    TypeError
+        If a column's dtype does not suit its role or its split.
+    ValueError
+        If an option or a weight is invalid, or the target does not suit the criterion.
 
     Examples
     --------
@@ -178,8 +392,27 @@ def best_split(
 def gini_coefficient(column: Column, *, weights: Column | None = None) -> pl.Expr:
     """The economists' measure of inequality: half the mean absolute difference, over the mean.
 
-    It is 0 when all values are equal and nears 1 when one row holds everything. Missing values are
-    left out, no rows give null, and a negative or infinite value is an error.
+    It is 0 when all values are equal, and nears 1 when one row holds everything.
+
+    Parameters
+    ----------
+    column
+        The amounts: a name, an expression, or a selector, which gives a result for each.
+        Missing values are left out.
+    weights
+        A column of finite weights of 0 or more.
+
+    Returns
+    -------
+    Expr
+        One Float64 for each group, named after `column`. It is null if no row counts.
+
+    Raises
+    ------
+    TypeError
+        If the amounts or the weights are not numbers.
+    polars.exceptions.InvalidOperationError
+        If an amount or a weight is negative or infinite, or a weight is missing.
 
     Examples
     --------
@@ -193,6 +426,47 @@ def gini_coefficient(column: Column, *, weights: Column | None = None) -> pl.Exp
         return inline.inequality(values._replace(derivation=amounts), weight)
 
     return _by_dtype(build, weights, column=column)
+
+
+def gini_score(score: Column, target: Column, *, weights: Column | None = None) -> pl.Expr:
+    """The Gini of credit scoring, 2·AUC - 1: how well `score` puts events above non-events.
+
+    It is 1 if every event scores higher, 0 for a useless score, and -1 if every event scores lower.
+    A tie counts as half.
+
+    Parameters
+    ----------
+    score
+        Numbers or times: a name, an expression, or a selector, which gives a result for each.
+    target
+        Boolean, or 0 and 1; true or 1 is an event. Rows that lack it or the score are left out.
+    weights
+        A column of finite weights of 0 or more.
+
+    Returns
+    -------
+    Expr
+        One Float64 for each group, named after `score`. It is null unless both outcomes occur.
+
+    Raises
+    ------
+    TypeError
+        If the score has no order, or the target or the weights are not numbers.
+    polars.exceptions.InvalidOperationError
+        If the target holds another value, or a weight is negative, missing or infinite.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"risk": [0.1, 0.4, 0.35, 0.8], "default": [0, 0, 1, 1]})
+    >>> df.select(gini_score("risk", "default")).item()
+    0.5
+    """
+
+    def build(values: Selected, outcome: Selected, weight: Selected | None) -> pl.Expr:
+        checks.check_scored(values.name, values.dtype, outcome.name, outcome.dtype)
+        return inline.separation(values, outcome, weight)
+
+    return _by_dtype(build, weights, score=score, target=target)
 
 
 def _impurity(column: Column, weights: Column | None, criterion: Criterion) -> pl.Expr:

@@ -55,13 +55,29 @@ def _class_score(evidence: ClassEvidence, margins: Margins) -> GammaScore:
     # A chi-square serves dense weighted tables and, after Yates's correction, those of two by two.
     mean, variance, scale = freedom.copy(), 2 * freedom, np.full(len(g), CHI_SQUARE_SCALE)
     variance[branch_count == margins.rows] = 0
-    others = np.flatnonzero((freedom > 1) & (variance > 0) & ~is_weighed)
+    others = np.flatnonzero(
+        (freedom > 1) & (variance > 0) & ~is_weighed & ~_is_large(margins, freedom)
+    )
     if len(others):
         own = margins if len(others) == len(g) else margins.take(others)
         mean[others], variance[others], third = likelihood.shuffled_cumulants(own)
         # Far out, the tail of any likelihood ratio is as heavy as a chi-square's.
         scale[others] = ratio(third, 2 * variance[others]).clip(CHI_SQUARE_SCALE)
     return _pearson_type_3(g, mean, variance, scale)
+
+
+def _is_large(margins: Margins, freedom: Array) -> Array:
+    """Whether every cell expects so many rows that G is a chi-square.
+
+    If each expects e, G's mean is high by a share of about 1/6e (Williams, 1976). At e = 24·√d on
+    d degrees of freedom, that is under a hundredth of its standard deviation.
+    """
+    smallest = np.tile(margins.rows.astype(float), (2, 1))
+    np.minimum.at(smallest[0], margins.branches.table, margins.branches.rows.astype(float))
+    np.minimum.at(smallest[1], margins.classes.table, margins.classes.rows.astype(float))
+    return np.asarray(
+        ratio(smallest[0] * smallest[1], margins.rows) >= 24 * np.sqrt(freedom.clip(0))
+    )
 
 
 def _numeric_score(evidence: NumericEvidence, margins: Margins) -> GammaScore:
@@ -75,7 +91,7 @@ def _numeric_score(evidence: NumericEvidence, margins: Margins) -> GammaScore:
 def _pearson_type_3(statistic: Array, mean: Array, variance: Array, scale: Array) -> GammaScore:
     """A gamma distribution of this variance and scale, shifted to this mean."""
     varies = variance > NO_VARIANCE
-    shape = np.where(varies, variance / scale**2, 1.0)
+    shape = np.where(varies, variance / scale**2, NO_VARIANCE)
     height = shape + (statistic - mean) / scale
     return GammaScore(np.where(varies & (height > NO_VARIANCE), height, 0.0), shape)
 

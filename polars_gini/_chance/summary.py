@@ -77,3 +77,20 @@ def chance_of(
     return Chance(
         share * parents.used_impurity * parents.used_share, np.where(is_split, p_value, 1.0)
     )
+
+
+def gain_by_chance(summary: Summary, parents: Parents, criterion: Criterion) -> Array:
+    """`Chance.gain` alone, for splits that were not searched for."""
+    share = moments.chance_share(margins_of(parents, summary.sizes), criterion)
+    return np.asarray(share * parents.used_impurity * parents.used_share)
+
+
+def stratified_p_values(summary: Summary, parents: Parents, units: Array) -> Array:
+    """One p-value for each row of `units`, which are a feature's fixed splits in several strata.
+
+    The strata are independent, so their gamma variables add up to another.
+    """
+    own = units.ravel()
+    margins = margins_of(parents, summary.sizes).take(own)
+    score = p_values.score_of(arrays.take(summary.evidence, own), margins)
+    return p_values.GammaScore(*(part.reshape(units.shape).sum(axis=1) for part in score)).tail()

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from polars_gini._counting import coarsening
+from polars_gini._counting.codes import Encoded, code_dtype, encode
 from polars_gini._request.job import Job
 from polars_gini._request.levels import levels_of
-from polars_gini._scoring import arrays
 from polars_gini._scoring.arrays import Array, Sums
 from polars_gini._scoring.branches import Outcomes
 
 ONLY_ONE = pl.Series([0], dtype=pl.UInt8)  # The groups without `by`; a numeric target's classes.
-
-
-class Encoded(NamedTuple):
-    codes: Array  # By row, as UInt8 or UInt32: 0 if missing, else 1 + the position in `levels`.
-    levels: pl.Series
 
 
 class RowCodes(NamedTuple):
@@ -32,14 +28,25 @@ class Batch:
     """Rows that are checked and adjusted. The job's backend is settled before any are counted."""
 
     def __init__(self, rows: pl.DataFrame, job: Job, *, is_whole: bool) -> None:
-        self.rows = job.check_values(rows)
-        for adjust in job.adjustments:
-            self.rows = adjust(self.rows)
+        self._given = rows
+        self._rows: pl.DataFrame | None = None
+        self.row_count = rows.height
         self.job = job
         self.is_whole = is_whole  # Whether these are all of the table's rows.
         self.uses_kernels = job.options.backend == "numba"
         self._codes: RowCodes | None = None
         self._outcome_codes: Array | None = None
+
+    @property
+    def rows(self) -> pl.DataFrame:
+        if self._rows is None:
+            rows = self.job.check_values(self._given)
+            if self.job.fixed_bins:
+                rows = coarsening.with_fixed_bins(self.job.fixed_bins, self.uses_kernels, rows)
+            for adjust in self.job.adjustments:
+                rows = adjust(rows)
+            self._rows = rows
+        return self._rows
 
     def outcomes(self) -> Outcomes:
         """The groups and classes of these rows."""
@@ -72,15 +79,7 @@ class Batch:
         return self._outcome_codes
 
     def encode(self, values: pl.Series) -> Encoded:
-        if isinstance(values.dtype, pl.Struct) and values.dtype.fields:
-            fields = [self.encode(field).codes for field in values.struct.unnest()]
-            return _from_ids(values, arrays.distinct(values.is_not_null().to_numpy(), *fields))
-        if self.uses_kernels:
-            from polars_gini._counting import encoding
-
-            if encoded := encoding.encode(values):
-                return Encoded(*encoded)
-        return _from_ids(values, arrays.number_values(levels_of(values)))
+        return encode(values, self.uses_kernels)
 
     def _encode_rows(self) -> RowCodes:
         job, target = self.job, self.rows["target"]
@@ -103,14 +102,3 @@ class Batch:
             columns = self.rows.select(**{k: v.fill_null(0) for k, v in job.addends.items()})
             addends.update((column.name, column.to_numpy()) for column in columns)
         return RowCodes(Outcomes(groups, classes), group, class_code, addends)
-
-
-def code_dtype(code_count: int) -> type[np.unsignedinteger[Any]]:
-    return np.uint8 if code_count < 256 else np.uint32
-
-
-def _from_ids(values: pl.Series, numbered: arrays.Distinct) -> Encoded:
-    levels = levels_of(arrays.gather(values, numbered.examples))
-    is_present = levels.is_not_null().to_numpy()
-    code_of = (is_present.cumsum() * is_present).astype(code_dtype(numbered.size + 1))
-    return Encoded(code_of.take(numbered.ids), levels.drop_nulls())

@@ -24,7 +24,7 @@ from polars_gini._counting.kernels.sums import RowOutcomes, row_outcomes
 from polars_gini._request.features import Feature
 from polars_gini._request.levels import levels_of
 from polars_gini._scoring import arrays
-from polars_gini._scoring.arrays import Array
+from polars_gini._scoring.arrays import Array, Sums
 
 FIRST_PLACES, MAX_LANE_PLACES, LANES = 256, 4096, 4
 MAX_PLACES = 1 << 27
@@ -165,11 +165,12 @@ def to_cells(
         "feature": np.array(feature_numbers, np.uint32).take(part),
         "group": arrays.gather(groups, group),
         "class": arrays.gather(classes, label),
-        "rows": rows.take(places),
     }
+    addends = {}
     if names:
         sums = np.concatenate([part.addends for part in parts]).reshape(-1, len(names))
-        columns |= {name: sums[:, index].take(places) for index, name in enumerate(names)}
+        addends = {name: sums[:, index].take(places) for index, name in enumerate(names)}
+    columns |= Sums.of(rows.take(places), addends)
     return pl.DataFrame(columns), part, entry - (code_counts.cumsum() - code_counts).take(part)
 
 

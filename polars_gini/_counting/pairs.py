@@ -9,7 +9,8 @@ import polars as pl
 
 from polars_gini._cells import Cells
 from polars_gini._counting import labels, threads
-from polars_gini._counting.batch import Batch, code_dtype
+from polars_gini._counting.batch import Batch
+from polars_gini._counting.codes import code_dtype
 from polars_gini._counting.kernels.blocks import new_scratch
 from polars_gini._counting.kernels.buffers import buffers_of
 from polars_gini._counting.kernels.sums import row_outcomes

@@ -37,14 +37,14 @@ def split_by_sorting(batch: Batch, features: Sequence[Feature]) -> list[OrderedS
         columns = batch.rows[[feature.columns[0] for feature in run]]
         keys, is_missing, wide_levels = keys_of(_end_to_end(columns, run[0].dtype))
         numbers = np.array([feature.number for feature in run])
-        is_binned = np.array([feature.split == "bins" for feature in run])
+        bin_counts = np.array([batch.job.bin_count(feature) for feature in run])
 
         def split_layout(layout: _Layout) -> OrderedSplits:
             units = (numbers[:, None] * len(codes.outcomes.groups) + layout.groups).ravel()
             stack = _stack(
                 layout, units, keys.reshape(-1, row_count), is_missing.reshape(-1, row_count)
             )
-            return split_stack(stack, is_binned.repeat(len(layout.groups)), batch.job.options)
+            return split_stack(stack, bin_counts.repeat(len(layout.groups)), batch.job.options)
 
         splits = concat_splits(threads.in_parallel(split_layout, layouts))
         return splits.with_wide_levels(numbers, wide_levels)
@@ -73,7 +73,7 @@ def _end_to_end(columns: pl.DataFrame, dtype: pl.DataType) -> pl.Series:
 def _layouts(codes: RowCodes) -> list[_Layout]:
     _, group, class_code, addends = codes
     if group is None and class_code.all() and len(class_code):
-        sums = Sums(rows=np.broadcast_to(np.int8(1), class_code.shape), **addends)
+        sums = Sums.of(np.broadcast_to(np.int8(1), class_code.shape), addends)
         label = (class_code - 1)[None]
         return [_Layout(np.zeros(1, np.int64), None, None, label, sums.map(lambda v: v[None]))]
 
@@ -84,7 +84,7 @@ def _layouts(codes: RowCodes) -> list[_Layout]:
     for groups, positions, is_padding in arrays.padded_runs(np.bincount(own_group)):
         rows, is_real = in_order.take(positions), ~is_padding
         sums = Sums({name: values.take(rows) * is_real for name, values in addends.items()})
-        sums = Sums(rows=is_real.astype(np.int8), **sums)
+        sums = Sums.of(is_real.astype(np.int8), sums)
         layouts.append(_Layout(groups, rows, is_padding, class_code.take(rows) - 1, sums))
     return layouts
 

@@ -13,6 +13,7 @@ import polars as pl
 from polars_gini._execution.local import LocalInput
 from polars_gini._execution.measure import Measured, measure, with_backend_settled
 from polars_gini._execution.passes import Executor
+from polars_gini._execution.progress import Progress
 from polars_gini._execution.sources import MemorySource
 from polars_gini._request import checks
 from polars_gini._request.columns import Selected
@@ -83,7 +84,7 @@ def _score_groups(
             [pl.Series("g", np.arange(group_count, dtype=np.uint32).repeat(lengths))]
         )
         job = replace(job, by=[Selected("g", pl.UInt32())], limits_classes=False)
-    measured = LocalInput(MemorySource(rows)).execute(job, partial(_measure, job))
+    measured = LocalInput(MemorySource(rows)).execute(job, partial(_measure, job), Progress())
     if measured is None:
         return pl.Series(dtype=dtype).clear(group_count)
 

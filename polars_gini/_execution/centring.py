@@ -18,7 +18,14 @@ _TARGET = pl.col("target")
 
 def find_centres(executor: Executor, job: Job) -> pl.DataFrame:
     """Each `group`'s mean, as its `centre`, from a pass over the target alone."""
-    extents = executor.run(Pass(job, Features(), _extents, _merge_extents))
+    return _centres(executor.run(Pass(job, Features(), _extents, _merge_extents)))
+
+
+def centres_of(whole: Batch) -> pl.DataFrame:
+    return _centres(_extents(whole))
+
+
+def _centres(extents: pl.DataFrame) -> pl.DataFrame:
     # Clipping makes a constant target exactly 0.
     mean = (pl.col("total") / pl.col("weight")).clip("low", "high")
     return extents.select("group", centre=mean.fill_nan(0).fill_null(0))
@@ -33,11 +40,12 @@ def subtract_centres(centres: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
 
 def _extents(batch: Batch) -> pl.DataFrame:
     weight = _TARGET.is_not_null().cast(pl.Float64)
-    if batch.job.weights:
-        weight *= pl.col("weight")
+    factors = [name for name in ("weight", "count") if name in batch.rows.columns]
+    for name in factors:
+        weight *= pl.col(name)
     figures = {
-        "total": (_TARGET * weight if batch.job.weights else _TARGET).sum(),
-        "weight": weight.sum() if batch.job.weights else _TARGET.count().cast(pl.Float64),
+        "total": (_TARGET * weight if factors else _TARGET).sum(),
+        "weight": weight.sum() if factors else _TARGET.count().cast(pl.Float64),
         "low": _TARGET.min(),
         "high": _TARGET.max(),
     }

@@ -18,8 +18,9 @@ from polars_gini._counting.batch import Batch
 from polars_gini._counting.counts import Counts
 from polars_gini._execution import checksums, sources, spill
 from polars_gini._execution.checksums import Checksums
-from polars_gini._execution.passes import FIRST_ROWS, Pass, Result, Shards
+from polars_gini._execution.passes import FIRST_ROWS, KeptRows, Pass, Result, Shards
 from polars_gini._execution.pieces import Piece
+from polars_gini._execution.progress import Progress
 from polars_gini._request.columns import Schema
 from polars_gini._request.job import Job
 
@@ -56,7 +57,10 @@ def _is_row_separable(expr: pl.Expr) -> bool:
 
 
 class ClusterExecutor:
-    def __init__(self, client: Client, pieces: Sequence[Piece], job: Job) -> None:
+    def __init__(
+        self, client: Client, pieces: Sequence[Piece], job: Job, progress: Progress
+    ) -> None:
+        self._progress = progress
         self.max_columns = sources.MAX_STREAMED_COLUMNS
         self._client = client
         self._pieces = pieces
@@ -79,6 +83,10 @@ class ClusterExecutor:
         while len(tree) > 1:
             tree = self._merged(shared, tree)
         return tree[0].result()  # type: ignore[no-any-return]
+
+    def keep(self, job: Job) -> KeptRows:
+        _, pieces = self._start(Pass(job, job.features, _rows_of, _concat_lists))
+        return _KeptOnWorkers(self, [self.submit(_as_bytes, piece) for piece in pieces])
 
     def count(self, pass_: Pass[Counts]) -> tuple[Counts, Shards | None]:
         shared, tree = self._start(pass_)
@@ -107,7 +115,12 @@ class ClusterExecutor:
         shared = self.submit(lambda: (pass_, columns))
         tasks = [self.submit(_count_piece, piece, shared) for piece in self._pieces]
         results = [self.submit(getitem, task, 0) for task in tasks]
-        seen = self._client.gather([self.submit(getitem, task, 1) for task in tasks])
+        self._progress.start_pass()
+        seen = []
+        for report in [self.submit(getitem, task, 1) for task in tasks]:
+            own, row_count = report.result()
+            seen.append(own)
+            self._progress.advance(row_count)
         checksums.confirm(self._checksums, checksums.add_checksums(seen))
         return shared, results
 
@@ -140,6 +153,31 @@ class _WorkerShards:
         return [result for task in tasks for result in task.result()]
 
 
+@dataclass(frozen=True)
+class _KeptOnWorkers:
+    """Each piece's rows as bytes, whose size Dask knows, so that it can spill them."""
+
+    executor: ClusterExecutor
+    pieces: list[Future]
+
+    def run(
+        self, count: Callable[[pl.DataFrame], Result], merge: Callable[[Sequence[Result]], Result]
+    ) -> Result:
+        def count_piece(batches: list[bytes]) -> Result:
+            return merge([count(pl.read_ipc_stream(batch)) for batch in batches])
+
+        tree = [self.executor.submit(count_piece, piece) for piece in self.pieces]
+        while len(tree) > 1:
+            tree = [
+                self.executor.submit(merge, tree[i : i + FAN]) for i in range(0, len(tree), FAN)
+            ]
+        return tree[0].result()  # type: ignore[no-any-return]
+
+
+def _as_bytes(batches: list[pl.DataFrame]) -> list[bytes]:
+    return [rows.write_ipc_stream(None).getvalue() for rows in sources.joined(batches)]
+
+
 def _first_rows(pieces: Sequence[Piece], job: Job, columns: list[str]) -> pl.DataFrame:
     parts: list[pl.DataFrame] = []
     for piece in pieces:
@@ -151,17 +189,29 @@ def _first_rows(pieces: Sequence[Piece], job: Job, columns: list[str]) -> pl.Dat
     return pl.concat(parts)
 
 
-def _count_piece(piece: Piece, shared: tuple[Pass[Result], set[str]]) -> tuple[Result, Checksums]:
+def _count_piece(
+    piece: Piece, shared: tuple[Pass[Result], set[str]]
+) -> tuple[Result, tuple[Checksums, int]]:
+    """The pass's result, beside the checksums and the number of the rows."""
     pass_, reread_columns = shared
-    seen = []
+    seen, heights = [], []
 
     def count(rows: pl.DataFrame) -> Result:
         seen.append(checksums.checksums_of(rows, pass_.job, reread_columns))
+        heights.append(rows.height)
         return pass_.count(Batch(rows, pass_.job, is_whole=False))
 
     results = map(count, piece.batches(pass_.job, pass_.features.columns))
     total = reduce(lambda earlier, result: pass_.merge([earlier, result]), results)
-    return total, checksums.add_checksums(seen)
+    return total, (checksums.add_checksums(seen), sum(heights))
+
+
+def _rows_of(batch: Batch) -> list[pl.DataFrame]:
+    return [batch.rows]
+
+
+def _concat_lists(parts: Sequence[list[pl.DataFrame]]) -> list[pl.DataFrame]:
+    return [rows for part in parts for rows in part]
 
 
 def _merge(shared: tuple[Pass[Result], set[str]], results: Sequence[Result]) -> Result:

@@ -21,7 +21,8 @@ import numpy as np
 import polars as pl
 
 from polars_gini._counting import backends
-from polars_gini._counting.batch import Batch, code_dtype
+from polars_gini._counting.batch import Batch
+from polars_gini._counting.codes import code_dtype, encode
 from polars_gini._counting.counter import count_cells
 from polars_gini._execution.callbacks import job_for, score_by_group
 from polars_gini._request.columns import Selected
@@ -172,8 +173,5 @@ def _score(
 
 def _ids(levels: pl.Series) -> Array:
     if levels.len() > MIN_CALL_ROWS and backends.THIS_PROCESS.has_kernels:
-        from polars_gini._counting import encoding
-
-        if encoded := encoding.encode(levels):
-            return encoded[0].astype(np.int64)
+        return encode(levels, uses_kernels=True).codes.astype(np.int64)
     return arrays.number_values(levels).ids

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import reduce
@@ -15,8 +15,10 @@ from polars_gini._counting.batch import Batch
 from polars_gini._counting.counts import Counts
 from polars_gini._execution import checksums, sources, spill
 from polars_gini._execution.checksums import Checksums, SourceChangedError
-from polars_gini._execution.passes import Executor, Input, Pass, Result, Shards
+from polars_gini._execution.passes import Executor, Input, KeptRows, Pass, Result, Shards
+from polars_gini._execution.progress import Progress
 from polars_gini._execution.sources import Batches, LazySource, MemorySource, Source
+from polars_gini._execution.temporary import append_frame, read_frame, temporary_file
 from polars_gini._request.columns import Schema
 from polars_gini._request.job import Job
 
@@ -65,16 +67,16 @@ class LocalInput:
     def column_dtypes(self) -> Schema:
         return self.source.schema
 
-    def execute(self, job: Job, work: Callable[[Executor], Result]) -> Result:
+    def execute(self, job: Job, work: Callable[[Executor], Result], progress: Progress) -> Result:
         if not (self.source.is_one_shot and job.may_reread):
             try:
-                with closing(LocalExecutor(self.source, job)) as executor:
+                with closing(LocalExecutor(self.source, job, progress)) as executor:
                     return work(executor)
             except SourceChangedError:
                 pass  # Even a sum of floats may differ between passes. A copy cannot.
         with (
             sources.spooled(self.source, job) as copy,
-            closing(LocalExecutor(copy, job)) as executor,
+            closing(LocalExecutor(copy, job, progress)) as executor,
         ):
             return work(executor)
 
@@ -98,8 +100,25 @@ class _Opening:
         return self.batch
 
 
+@dataclass(frozen=True)
+class KeptLocally:
+    read: Callable[[], Iterable[pl.DataFrame]]
+    progress: Progress
+
+    def run(
+        self, count: Callable[[pl.DataFrame], Result], merge: Callable[[Sequence[Result]], Result]
+    ) -> Result:
+        def count_and_report(rows: pl.DataFrame) -> Result:
+            self.progress.advance(rows.height)
+            return count(rows)
+
+        self.progress.start_pass()
+        return reduce(lambda *parts: merge(parts), map(count_and_report, self.read()))
+
+
 class LocalExecutor:
-    def __init__(self, source: Source, job: Job) -> None:
+    def __init__(self, source: Source, job: Job, progress: Progress) -> None:
+        self._progress = progress
         self._source = source
         self._opening: _Opening | None = None
         self._cleanup = ExitStack()
@@ -119,11 +138,21 @@ class LocalExecutor:
         return look(self._opening.first_batch(job))
 
     def run(self, pass_: Pass[Result]) -> Result:
-        results = map(pass_.count, self._batches(pass_))
+        results = map(pass_.count, self._batches(pass_.job, pass_.features.columns))
         return reduce(lambda total, result: pass_.merge([total, result]), results)
 
     def count(self, pass_: Pass[Counts]) -> tuple[Counts, Shards | None]:
-        return spill.gather(pass_, map(pass_.count, self._batches(pass_)), self._cleanup)
+        return spill.gather(
+            pass_, map(pass_.count, self._batches(pass_.job, pass_.features.columns)), self._cleanup
+        )
+
+    def keep(self, job: Job) -> KeptRows:
+        batches = (batch.rows for batch in self._batches(job, job.features.columns))
+        if self._source.is_in_memory:
+            return KeptLocally(list(batches).copy, self._progress)
+        file = self._cleanup.enter_context(temporary_file())
+        extents = [append_frame(file, rows) for rows in sources.joined(batches)]
+        return KeptLocally(lambda: (read_frame(file, extent) for extent in extents), self._progress)
 
     def close(self) -> None:
         self._drop_opening()
@@ -143,10 +172,12 @@ class LocalExecutor:
             checksums.confirm(self._checksums, checksums.checksums_of(whole, job, ()))
         return _Opening(columns, whole, None, stream)
 
-    def _batches(self, pass_: Pass[Any]) -> Iterator[Batch]:
-        job, columns, opening = pass_.job, pass_.features.columns, self._opening
+    def _batches(self, job: Job, columns: list[str]) -> Iterator[Batch]:
+        opening = self._opening
+        self._progress.start_pass()
         if opening and opening.rest is None and opening.has(columns):
             yield opening.first_batch(job)
+            self._progress.advance(opening.rows.height)
             return
         del opening
         seen = []
@@ -154,6 +185,7 @@ class LocalExecutor:
             if self._may_reread:
                 seen.append(checksums.checksums_of(rows, job, self._reread_columns))
             yield Batch(rows, job, is_whole=False)
+            self._progress.advance(rows.height)
         checksums.confirm(self._checksums, checksums.add_checksums(seen))
 
     def _read(self, job: Job, columns: Sequence[str]) -> Iterator[pl.DataFrame]:

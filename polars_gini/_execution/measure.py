@@ -43,6 +43,8 @@ class Measured:
     ordered: OrderedSplits | None
     labelled: list[LabelledCells]
     centres: pl.DataFrame | None  # What was taken off a numeric target, by group.
+    # Where the levels are a tally's bins: each edge's `threshold` and `edge`, given its feature.
+    stored_edges: Callable[[Array, Edges], pl.DataFrame] | None = None
 
     def summarise(self, function: Callable[[Tables, Parents], Result]) -> list[Result]:
         """Call `function` on all branches, a part at a time."""
@@ -83,6 +85,11 @@ class Measured:
         `with_cuts` keeps the column `cut`, for edges of one dtype.
         """
         assert self.ordered
+        missing = wording.missing_branch(self.ordered.branches, self.parents.unit_count)
+        if self.stored_edges:
+            has_missing = missing.take(edges.unit) == edges.branch
+            table = self.stored_edges(edges.unit // len(self.outcomes.groups), edges)
+            return table.with_columns(unit=edges.unit, has_missing=has_missing)
         wide_levels, (dtypes, kind_of_feature) = self.ordered.wide_levels, self.job.features.dtypes
         # Most integers are worded alike, and fewer kinds take less time.
         kinds = [(dtype if with_cuts else wording.dtype_for_words(dtype), -1) for dtype in dtypes]
@@ -92,7 +99,6 @@ class Measured:
             kinds.append((self.job.features[number].dtype, number))
         feature = edges.unit // len(self.outcomes.groups)
         by_kind = wording.positions_by_kind(feature, kinds, kind_of_feature)
-        missing = wording.missing_branch(self.ordered.branches, self.parents.unit_count)
         parts = []
         # With no edges at all, the table is empty but has its columns.
         for (dtype, wide), positions in (by_kind or {kinds[0]: edges.unit}).items():
@@ -186,7 +192,7 @@ def split_counts(
 
 
 def _known_row_count(first: Batch) -> int | None:
-    return first.rows.height if first.is_whole else None
+    return first.row_count if first.is_whole else None
 
 
 def _counting_pass(job: Job, plan: CountingPlan) -> Pass[Counts]:

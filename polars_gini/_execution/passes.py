@@ -6,9 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar, runtime_checkable
 
+import polars as pl
+
 from polars_gini._cells import Cells
 from polars_gini._counting.batch import Batch
 from polars_gini._counting.counts import Counts
+from polars_gini._execution.progress import Progress
 from polars_gini._request.columns import Schema
 from polars_gini._request.features import Features
 from polars_gini._request.job import Job
@@ -34,6 +37,14 @@ class Shards(Protocol):
     def map(self, function: Callable[[Cells], Result]) -> list[Result]: ...
 
 
+class KeptRows(Protocol):
+    """A job's rows after their adjustments, kept so that later passes need not make them again."""
+
+    def run(
+        self, count: Callable[[pl.DataFrame], Result], merge: Callable[[Sequence[Result]], Result]
+    ) -> Result: ...
+
+
 class Executor(Protocol):
     """Runs one job's passes. It raises `SourceChangedError` if they see different rows."""
 
@@ -49,6 +60,9 @@ class Executor(Protocol):
     def count(self, pass_: Pass[Counts]) -> tuple[Counts, Shards | None]:
         """As `run`, but it may put the multiway cells away in shards."""
 
+    def keep(self, job: Job) -> KeptRows:
+        """Read the rows once, and keep them until the job ends."""
+
 
 @runtime_checkable
 class Input(Protocol):
@@ -57,5 +71,5 @@ class Input(Protocol):
     @property
     def column_dtypes(self) -> Schema: ...
 
-    def execute(self, job: Job, work: Callable[[Executor], Result]) -> Result:
+    def execute(self, job: Job, work: Callable[[Executor], Result], progress: Progress) -> Result:
         """Call `work` with an executor for the job, and clean up after it."""

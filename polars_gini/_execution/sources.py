@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +16,7 @@ from polars_gini._request.columns import Schema
 from polars_gini._request.job import Job
 
 BATCH_VALUES, MIN_BATCH_ROWS, MAX_BATCH_ROWS = 1 << 24, 1 << 12, 1 << 20
+KEPT_BATCH_BYTES = 1 << 26
 # Parquet is decoded a row group at a time, so only fewer columns keep a wide table's memory down.
 MAX_STREAMED_COLUMNS = 128
 
@@ -107,3 +108,14 @@ def batches_of(rows: pl.LazyFrame) -> Batches:
         yield batch
     if is_empty:
         yield schema.to_frame()
+
+
+def joined(batches: Iterable[pl.DataFrame]) -> Batches:
+    """Batches of codes, joined into longer ones, since each batch costs Python time per column."""
+    waiting: list[pl.DataFrame] = []
+    for rows in batches:
+        if sum(part.estimated_size() for part in waiting) > KEPT_BATCH_BYTES:
+            yield pl.concat(waiting, rechunk=True)
+            waiting = []
+        waiting.append(rows)
+    yield pl.concat(waiting, rechunk=True)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 MAX_CLASSES = 100_000
+MAX_COUNT = 1e12
 
 
 class ValueCheck(NamedTuple):
@@ -33,6 +34,16 @@ def check_numeric_target(name: str, dtype: pl.DataType) -> None:
     check_numeric(name, dtype, "a target for the variance criterion")
 
 
+def check_scored(score: str, dtype: pl.DataType, target: str, target_dtype: pl.DataType) -> None:
+    if not (dtype.is_temporal() or isinstance(dtype, pl.Enum)):
+        check_numeric(score, dtype, "a score")
+    if not (target_dtype.is_numeric() or target_dtype in (pl.Boolean, pl.Null)):
+        raise TypeError(
+            f"the target of a Gini score must be Boolean or 0 and 1, but {target!r} is "
+            f"{target_dtype}; name the event, as in pl.col({target!r}) == 'yes'"
+        )
+
+
 def may_be_fractional(dtype: pl.DataType) -> bool:
     return dtype.is_float() or dtype.is_decimal()
 
@@ -42,6 +53,14 @@ def bad_weights(weights: pl.Expr, name: str) -> ValueCheck:
         weights.is_between(0, 1e290).fill_null(False).not_(),
         f"the weights {name!r} hold a negative, missing or infinite value (or one past 1e290); "
         "fill or filter those rows (a weight of 0 leaves a row out)",
+    )
+
+
+def bad_counts(counts: pl.Expr, name: str) -> ValueCheck:
+    return ValueCheck(
+        (counts.is_between(0, MAX_COUNT) & (counts == counts.floor())).fill_null(False).not_(),
+        f"the counts {name!r} hold a negative, missing or fractional value, or one past 10**12; "
+        "fill or filter those rows, or pass them as `weights` if they are not numbers of rows",
     )
 
 

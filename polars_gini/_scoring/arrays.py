@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -31,6 +31,13 @@ keep_freed_memory()
 class Sums(dict[str, Array]):
     """Arrays of one shape, named as the sums of cells are. Their last axis runs over the cells."""
 
+    @classmethod
+    def of(cls, rows: Array, addends: Mapping[str, Array]) -> Sums:
+        """The sums of so many of a batch's rows. With `counts`, an addend is the true `rows`."""
+        if "rows" in addends:
+            return cls(addends, rows=addends["rows"].astype(np.int64, copy=False))
+        return cls(rows=rows, **addends)
+
     @property
     def rows(self) -> Array:
         return self["rows"]
@@ -57,6 +64,10 @@ class Sums(dict[str, Array]):
 
     def take(self, positions: Array) -> Sums:
         return self.map(lambda values: values.take(positions, axis=-1))
+
+    def where(self, is_kept: Array) -> Sums:
+        """The sums with the other entries set to 0."""
+        return self.map(lambda values: values * is_kept)
 
     def add_up(self, ids: Array, id_count: int) -> Sums:
         """The sums for each id."""

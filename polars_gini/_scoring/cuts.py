@@ -193,7 +193,7 @@ def best_cuts(criterion: Criterion, steps: Steps, is_edge: Array) -> BestCuts:
     return BestCuts(best > -np.inf, step, ~is_tied[0, np.arange(len(step)), step])
 
 
-def bin_at(weight_below: Array, total_weight: Array, bins: int) -> Array:
+def bin_at(weight_below: Array, total_weight: Array, bins: int | Array) -> Array:
     """The equal-frequency bin that holds a point with so much weight below it."""
     # The nudge keeps a point that lies on an edge from going either way by rounding.
     position = weight_below / (total_weight + TINY) * bins + 1e-9

@@ -15,6 +15,7 @@ from polars_gini._request.options import Options
 Score = Literal["gain", "remainder"]
 
 _FIELD = pl.element().struct.field
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
 def impurity(column: Selected, weights: Selected | None, criterion: Criterion) -> pl.Expr:
@@ -74,6 +75,38 @@ def inequality(column: Selected, weights: Selected | None) -> pl.Expr:
     rows = pl.struct(value=column.expr, weight=checked_weights(weights) if weights else pl.lit(1.0))
     usable = rows.implode().list.filter(value.is_not_null() & (weight > 0))
     return _aggregate(usable.list.sort(), score)
+
+
+def separation(score: Selected, target: Selected, weights: Selected | None) -> pl.Expr:
+    """2·AUC - 1: for a random event, the share of non-events below it less the share above it."""
+    outcome = without_nan(target.expr, target.dtype)
+    if target.dtype != pl.Boolean:
+        outcome = outcome.cast(pl.Float64)
+        message = f"the target {target.name!r} of a Gini score holds a value besides 0 and 1"
+        outcome = outcome > refuse((outcome != 0) & (outcome != 1), message)
+    values = without_nan(score.expr, score.dtype).to_physical()
+    values = values.cast(pl.UInt8) if score.dtype in (pl.Boolean, pl.Null) else values
+    columns = [values.alias("value"), outcome.alias("event")]
+
+    value, is_event, weight = _FIELD("value"), _FIELD("event"), _FIELD("weight")
+    is_usable = value.is_not_null() & is_event.is_not_null()
+    events, others = (value.filter(side) for side in (is_event, ~is_event))
+    if weights is None:
+        below, up_to = (others.sort().search_sorted(events.sort(), side) for side in _SIDES)
+        pairs = events.len().cast(pl.Float64) * others.len()
+        excess = below.cast(pl.Float64).sum() + up_to.cast(pl.Float64).sum() - pairs
+        gini = excess / pairs
+    else:
+        columns.append(checked_weights(weights).alias("weight"))
+        is_usable &= weight > 0
+        of_events, of_others = (w / w.sum() for w in map(weight.filter, (is_event, ~is_event)))
+        reached = pl.concat([pl.lit(0.0), of_others.sort_by(others).cum_sum()])
+        below, up_to = (
+            reached.gather(others.sort().search_sorted(events, side)) for side in _SIDES
+        )
+        gini = (of_events * (below + up_to - 1)).sum().clip(-1, 1)
+    usable = pl.struct(columns).implode().list.filter(is_usable)
+    return _aggregate(usable, pl.when(is_event.any() & ~is_event.all()).then(gini))
 
 
 def checked_weights(weights: Selected) -> pl.Expr:

@@ -84,12 +84,12 @@ def concat_splits(parts: Sequence[OrderedSplits]) -> OrderedSplits:
 
 
 def split_cells(
-    cells: OrderedCells, is_binned: Array, outcomes: Outcomes, options: Options
+    cells: OrderedCells, bin_counts: Array, outcomes: Outcomes, options: Options
 ) -> OrderedSplits:
-    """Split each unit of some cells. `is_binned` is by feature."""
+    """Split each unit of some cells. `bin_counts` is by feature."""
     return concat_splits(
         [
-            split_stack(stack, is_binned[stack.units // len(outcomes.groups)], options)
+            split_stack(stack, bin_counts[stack.units // len(outcomes.groups)], options)
             for stack in _stack_cells(cells, len(outcomes.classes))
         ]
     )
@@ -107,19 +107,19 @@ def _stack_cells(cells: OrderedCells, class_count: int) -> Iterator[Stack]:
         yield Stack(own_units, low, high, is_missing | is_padding, label, sums)
 
 
-def split_stack(stack: Stack, is_binned: Array, options: Options) -> OrderedSplits:
-    """Split each unit into bins if it `is_binned`, else at a threshold."""
-    stack = _sorted(stack)
+def split_stack(stack: Stack, bin_counts: Array, options: Options) -> OrderedSplits:
+    """Split each unit into its number of bins or, where that is 0, at a threshold."""
+    stack, is_binned = _sorted(stack), bin_counts > 0
     is_present = ~stack.is_missing
     ends_value = is_present.copy()
     ends_value[:, :-1] &= (stack.low[:, 1:] != stack.low[:, :-1]) | stack.is_missing[:, 1:]
 
     if is_binned.all():
-        branch = _bins(stack, ends_value, options.bins)
+        branch = _bins(stack, ends_value, bin_counts[:, None])
     else:
         branch = _sides(stack, ends_value, options)
         if is_binned.any():
-            branch[is_binned] = _bins(stack, ends_value, options.bins)[is_binned]
+            branch[is_binned] = _bins(stack, ends_value, bin_counts[:, None])[is_binned]
     if options.nulls == "drop":
         branch[stack.is_missing] = DROPPED
     branches, edges = _sum_branches(stack, branch), _edges(stack, branch)
@@ -160,7 +160,7 @@ def _sides(stack: Stack, ends_value: Array, options: Options) -> Array:
     return np.asarray(goes_right & best.exists[:, None], np.int16)
 
 
-def _bins(stack: Stack, ends_value: Array, bins: int) -> Array:
+def _bins(stack: Stack, ends_value: Array, bins: Array) -> Array:
     """A value goes to the bin that holds the middle of its rows, so ties are never parted."""
     weight = stack.sums.weight * ~stack.is_missing
     reached = weight.cumsum(axis=1)

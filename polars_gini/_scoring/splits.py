@@ -32,9 +32,7 @@ def split_kept_cells(
     for frame in cells:
         own_splits = splits.take(frame["feature"].to_numpy())
         if (is_ordered := np.isin(own_splits, ORDERED_SPLITS)).any():
-            ordered.append(
-                _split_in_order(frame.filter(is_ordered), splits == "bins", outcomes, job)
-            )
+            ordered.append(_split_in_order(frame.filter(is_ordered), outcomes, job))
         for split in "multiway", "subset":
             if (is_own := own_splits == split).any():
                 own = frame.filter(is_own)
@@ -44,15 +42,14 @@ def split_kept_cells(
     return ordered, labelled
 
 
-def _split_in_order(
-    frame: pl.DataFrame, is_binned: np.typing.NDArray[np.bool_], outcomes: Outcomes, job: Job
-) -> OrderedSplits:
+def _split_in_order(frame: pl.DataFrame, outcomes: Outcomes, job: Job) -> OrderedSplits:
     unit, _, label, _, sums = split_by_level(
         frame, outcomes, job.options, np.zeros(frame.height, int)
     )
     keys, is_missing, wide_levels = keys_of(frame["level"])
     cells = OrderedCells(unit, keys, keys, is_missing, label, sums)
-    splits = split_cells(cells, is_binned, outcomes, job.options)
+    bin_counts = np.array([job.bin_count(feature) for feature in job.features])
+    splits = split_cells(cells, bin_counts, outcomes, job.options)
     return splits.with_wide_levels(frame["feature"].unique().to_numpy(), wide_levels)
 
 

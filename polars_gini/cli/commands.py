@@ -13,9 +13,9 @@ import polars as pl
 from polars_gini import branch_table, plot_ranking, rank_features
 from polars_gini._execution.local import Frame
 from polars_gini._request.columns import as_expr
-from polars_gini._request.job import split_for
 from polars_gini._request.levels import without_nan
 from polars_gini._request.options import ORDERED_SPLITS
+from polars_gini._request.planning import split_for
 from polars_gini.cli import outputs, terminal
 from polars_gini.cli.inputs import open_input
 from polars_gini.cli.settings import Settings

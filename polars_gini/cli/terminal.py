@@ -17,7 +17,7 @@ from rich.text import Text
 
 from polars_gini._execution.local import Frame
 from polars_gini._request.levels import as_text
-from polars_gini.tables.ranking import SIGNIFICANCE
+from polars_gini.tables.ranked import SIGNIFICANCE
 
 BAR_WIDTH = 10
 PATIENCE = 1.0  # seconds before a progress bar appears

@@ -3,79 +3,98 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TypedDict, Unpack, overload
+from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 import polars as pl
 
-from polars_gini._execution.local import Frame, as_input
-from polars_gini._execution.measure import Measured, measure, with_backend_settled
+from polars_gini._execution.local import Frame
+from polars_gini._execution.measure import measure, shares_of
 from polars_gini._execution.passes import Executor
+from polars_gini._request.bins import Bins
 from polars_gini._request.columns import Column, Columns
-from polars_gini._request.job import Job, plan_job
-from polars_gini._request.levels import values_of
-from polars_gini._request.options import Backend, Nulls, Options, Split
-from polars_gini._scoring import arrays, gains, wording
-from polars_gini._scoring.branches import DROPPED, ranks_of
+from polars_gini._request.job import Job
+from polars_gini._request.options import Backend, Nulls, Options
+from polars_gini._request.planning import Splits, check_result_names, plan_job
+from polars_gini._scoring.branches import ranks_of
 from polars_gini._scoring.criteria import CriterionName, criterion_named
 from polars_gini.tables import results, scores
+from polars_gini.tables.branch_rows import branch_rows
+from polars_gini.tables.inputs import opened
 
-_COLUMNS = ("branch", "rows", "share", "class_shares", "mean", "impurity", "remainder")
+_EVENT_SCHEMA: results.Schema = {
+    "events": pl.Int64(),
+    "rate": pl.Float64(),
+    "lift": pl.Float64(),
+    "woe": pl.Float64(),
+    "iv": pl.Float64(),
+}
 
 
 class BranchOptions(TypedDict, total=False):
     """The keyword arguments of `branch_table`."""
 
+    positive: Any
     by: Columns | None
     weights: Column | None
-    split: Split
+    counts: Column | None
+    split: Splits
     nulls: Nulls
     criterion: CriterionName
     min_leaf: int | float
-    bins: int
+    bins: Bins
     backend: Backend
+    progress: bool
 
 
 @overload
 def branch_table(  # type: ignore[overload-overlap]
-    frame: pl.LazyFrame, feature: Column, target: Column, **options: Unpack[BranchOptions]
+    frame: pl.LazyFrame, feature: Columns, target: Column, **options: Unpack[BranchOptions]
 ) -> pl.LazyFrame: ...
 @overload
 def branch_table(
-    frame: object, feature: Column, target: Column, **options: Unpack[BranchOptions]
+    frame: object, feature: Columns, target: Column, **options: Unpack[BranchOptions]
 ) -> pl.DataFrame: ...
 def branch_table(
     frame: Frame,
-    feature: Column,
+    feature: Columns,
     target: Column,
     *,
+    positive: Any = None,
     by: Columns | None = None,
     weights: Column | None = None,
-    split: Split = "auto",
+    counts: Column | None = None,
+    split: Splits = "auto",
     nulls: Nulls = "branch",
     criterion: CriterionName = "gini",
     min_leaf: int | float = 1,
-    bins: int = 10,
+    bins: Bins = 10,
     backend: Backend = "auto",
+    progress: bool = False,
 ) -> pl.DataFrame | pl.LazyFrame:
-    """One row for each branch of a feature's split.
+    """One row for each branch of the split of one feature, or of several.
 
     Parameters
     ----------
     frame
-        A Polars or pandas frame, a pyarrow Table, RecordBatchReader or Dataset, or anything with
-        `__arrow_c_stream__`. A LazyFrame is read, in batches, on `collect`.
+        A Polars or pandas frame, a pyarrow Table, RecordBatchReader or Dataset, anything with
+        `__arrow_c_stream__`, or a path, a glob or a list of paths, which are read as `read_table`
+        does. A LazyFrame is read, in batches, on `collect`.
     feature
-        The column to split.
+        The column to split, or a list or a selector of several, which are read together.
     target
         The classes to predict, or numbers with `criterion="variance"`.
+    positive
+        The class that counts as an event, such as a default or a fraud.
     by
         Split within each group of these columns.
     weights
         A column of finite weights of 0 or more.
+    counts
+        A column of whole numbers. Each row stands for that many rows.
     split
         "auto" gives a number or a temporal column a "threshold" and any other "multiway"; there
-        are also "subset" and "bins".
+        are also "subset" and "bins". A mapping sets it column by column.
     nulls
         "branch" makes missing values a level; "drop" sets them aside in a row of their own.
     criterion
@@ -84,21 +103,33 @@ def branch_table(
         The fewest rows on either side of a threshold or a subset. A float below 0.5 is a share of
         the rows.
     bins
-        How many equal-frequency bins `split="bins"` makes.
+        How many equal-frequency bins `split="bins"` makes, a list of edges, or a mapping from
+        names to either. Edges and mappings ask for bins themselves. An edge closes the bin below.
     backend
         "polars" never loads Numba, "numba" always does, and "auto" does once it pays.
+    progress
+        Whether to draw a progress bar on stderr.
 
     Returns
     -------
     DataFrame, or LazyFrame if `frame` is one
         After the `by` columns stand:
 
+        - `feature`, given a list or several
         - `branch`: its label or range
         - `rows`, and `share` of the weight
         - `class_shares`: a list of `class` and `share`; for a numeric target, `mean` instead
         - `impurity`
         - `remainder`: the branch's part of `gini_remainder`. The row of dropped values holds all
           the impurity that the other rows do not account for.
+
+        and, given `positive`:
+
+        - `events`: the rows of that class, and `rate`: their share of the branch's weight
+        - `lift`: that rate over the whole group's
+        - `woe`: the weight of evidence, ln(share of the non-events / share of the events). Where a
+          branch has none of either, that counts as half a row.
+        - `iv`: the branch's part of the information value
 
     Raises
     ------
@@ -107,7 +138,7 @@ def branch_table(
     TypeError
         If a column's dtype does not suit its role or its split.
     ValueError
-        As `rank_features`, and if `feature` selects several columns.
+        As `rank_features`, and if `positive` is not one of the classes.
     OSError
         If a file cannot be read.
 
@@ -116,88 +147,49 @@ def branch_table(
     >>> df = pl.DataFrame({"age": [1, 2, 3, 4, 5], "y": [0, 0, 1, 0, 1]})
     >>> branch_table(df, "age", "y").select("branch", "rows", pl.col("impurity").round(3)).rows()
     [('age <= 2.5', 2, 0.0), ('age > 2.5', 3, 0.444)]
+    >>> branch_table(df, "age", "y", positive=1, bins=[3]).select("branch", "events", "rows").rows()
+    [('age <= 3', 1, 3), ('age > 3', 1, 2)]
     """
-    table = as_input(frame)
-    job = plan_job(
-        table.column_dtypes,
-        target,
-        features=[feature],
-        by=by,
-        weights=weights,
-        split=split,
-        options=Options(criterion_named(criterion), nulls, backend, bins, min_leaf),
-        result_columns=_COLUMNS,
-    )
-    if len(job.features) > 1:
-        raise ValueError(f"`feature` must be one column, but it selects {len(job.features)}")
-    build = partial(table.execute, job, partial(_table, job))
-    return results.lazy_if_input_is(frame, build, job, _schema(job))
+    with opened(frame, target, feature, by, weights, counts, progress=progress) as table:
+        job = plan_job(
+            table.column_dtypes,
+            target,
+            features=feature,
+            by=by,
+            weights=weights,
+            counts=counts,
+            split=split,
+            bins=bins,
+            options=Options(criterion_named(criterion), nulls, backend, min_leaf=min_leaf),
+        )
+        if positive is not None and not job.criterion.has_classes:
+            raise ValueError("`positive` names a class, and the variance criterion has none")
+        is_several = len(job.features) > 1 or not isinstance(feature, str | pl.Expr)
+        schema = _schema(job, is_several, positive)
+        check_result_names(job.by, schema)
+        return results.computed(
+            frame, table, job, partial(_table, schema, positive), schema, progress
+        )
 
 
-def _schema(job: Job) -> results.Schema:
-    schema: results.Schema = {"branch": pl.String(), "rows": pl.Int64(), "share": pl.Float64()}
+def _schema(job: Job, is_several: bool, positive: object) -> results.Schema:
+    schema: results.Schema = {"feature": pl.String()} if is_several else {}
+    schema |= {"branch": pl.String(), "rows": pl.Int64(), "share": pl.Float64()}
     if job.criterion.has_classes:
         shares = pl.Struct({"class": job.target.dtype, "share": pl.Float64})
         schema["class_shares"] = pl.List(shares)
     else:
         schema["mean"] = pl.Float64()
-    return schema | {"impurity": pl.Float64(), "remainder": pl.Float64()}
+    schema |= {"impurity": pl.Float64(), "remainder": pl.Float64()}
+    return schema if positive is None else schema | _EVENT_SCHEMA
 
 
-def _table(job: Job, executor: Executor) -> pl.DataFrame:
-    job = with_backend_settled(executor, job)
-    measured = scores.checked(measure(executor, job, keep_levels=True), job)
-    (groups, classes), parents, cells = measured.outcomes, measured.parents, measured.branches()
-
-    # The rows of the result: by group in order, and by branch with the dropped values last.
-    place = np.where(cells.branch == DROPPED, cells.branch.max() + 1, cells.branch)
-    rows = arrays.distinct(ranks_of(groups).take(cells.unit), place)
-    unit, branch = cells.unit.take(rows.examples), cells.branch.take(rows.examples).astype(np.int64)
-    sums = cells.sums.add_up(rows.ids, rows.size)
-    share = sums.weight / parents.sums.weight.take(unit)
-    impurity = gains.total_impurity(job.criterion, cells.sums, rows.ids, sums) / sums.weight
-
-    remainder = share * impurity * (branch != DROPPED)
-    unexplained = parents.impurity - measured.gains() - arrays.add_up(unit, remainder, len(groups))
-    table = pl.DataFrame(
-        {
-            "unit": unit,
-            "number": branch,
-            "rows": sums.rows,
-            "share": share,
-            "impurity": impurity,
-            "remainder": np.where(branch == DROPPED, unexplained.take(unit), remainder),
-        }
-    )
-    if measured.centres is None:
-        shares = pl.DataFrame(
-            {
-                "class": values_of(classes, job.target.dtype).gather(cells.label),
-                "share": cells.sums.weight / sums.weight.take(rows.ids),
-                "row": rows.ids,
-            }
-        )[np.lexsort((ranks_of(classes).take(cells.label), rows.ids))]
-        lists = shares.group_by("row", maintain_order=True).agg(pl.struct("class", "share"))
-        table = table.with_columns(class_shares=lists["class"])
-    else:
-        centre = measured.centres["centre"].gather(
-            arrays.positions_in(measured.centres["group"], groups)
-        )
-        table = table.with_columns(mean=centre.gather(unit) + pl.Series(sums.amount / sums.weight))
-
-    table = table.join(_in_words(measured), ["unit", "number"], "left", maintain_order="left")
-    is_dropped = pl.col("number") == DROPPED
-    words = pl.when(is_dropped).then(pl.lit("(missing, dropped)")).otherwise("words")
-    table = table.with_columns(branch=words.fill_null(wording.MISSING))
-    return results.finish(table, groups.gather(unit), job, _schema(job))
-
-
-def _in_words(measured: Measured) -> pl.DataFrame:
-    """The `words` of each `unit` and branch `number`, but for one of missing numbers alone."""
-    keys = pl.col("unit"), pl.col("branch").alias("number")
-    if not measured.ordered:
-        (labels,) = measured.describe_labels()
-        return labels.group_by(keys).agg(words=wording.listed(pl.col("label")))
-    name, lower = pl.lit(measured.job.features[0].name), pl.col("edge").shift().over("unit")
-    words = wording.range_in_words(name, lower, pl.col("has_missing"))
-    return measured.describe_edges(measured.ordered.edges).select(*keys, words=words)
+def _table(schema: results.Schema, positive: object, job: Job, executor: Executor) -> pl.DataFrame:
+    parts = []
+    for share in shares_of(executor, job):
+        measured = scores.checked(measure(executor, share, keep_levels=True), job)
+        parts.append(branch_rows(measured, positive))
+    table = pl.concat(parts)
+    if job.by:
+        table = table[np.argsort(ranks_of(table["group"]), kind="stable")]
+    return results.finish(table, table["group"], job, schema)

@@ -63,7 +63,7 @@ def flags_of(
     scores: Scores,
     adjusted_share: Array,
     are_text: Array,
-    are_row_numbers: Array,
+    are_ids: Array,
 ) -> Array:
     """By unit, a bit for each of `FLAGS`. The last two arguments are by feature."""
     parents, group_count = measured.parents, len(measured.outcomes.groups)
@@ -81,7 +81,7 @@ def flags_of(
     is_two_way = scores.summary.remainders.branch_count == 2
     is_pure = getattr(scores.summary.evidence, "pure_surprise", 0) > -math.log(LEAK_LUCK)
     raised = {
-        "id": (is_labelled & (lone_rows > rows / 2)) | are_row_numbers.repeat(group_count),
+        "id": (is_labelled & (lone_rows > rows / 2)) | are_ids.repeat(group_count),
         "constant": has_one_level,
         "possible leak": (adjusted_share >= LEAK_SHARE) | is_pure,
         "tiny branch": is_two_way & (smallest < TINY_ROWS) & (smallest < TINY_SHARE * rows),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from itertools import combinations
 from typing import TypedDict, Unpack, overload
 
@@ -10,15 +9,18 @@ import numpy as np
 import polars as pl
 
 from polars_gini._execution.binning import with_numbers_binned
-from polars_gini._execution.local import Frame, as_input
+from polars_gini._execution.local import Frame
 from polars_gini._execution.measure import measure, with_backend_settled
 from polars_gini._execution.passes import Executor
+from polars_gini._request.bins import Bins
 from polars_gini._request.columns import Column, Columns
 from polars_gini._request.features import Feature
-from polars_gini._request.job import Job, Splits, plan_job
+from polars_gini._request.job import Job
 from polars_gini._request.options import Backend, Options
+from polars_gini._request.planning import Splits, check_label_splits, plan_job
 from polars_gini._scoring.criteria import CriterionName, criterion_named
 from polars_gini.tables import results, scores
+from polars_gini.tables.inputs import opened
 
 MAX_PAIRS = 200_000  # 632 columns
 
@@ -37,10 +39,12 @@ class PairOptions(TypedDict, total=False):
     features: Columns | None
     by: Columns | None
     weights: Column | None
+    counts: Column | None
     split: Splits
     criterion: CriterionName
-    bins: int
+    bins: Bins
     backend: Backend
+    progress: bool
 
 
 @overload
@@ -56,10 +60,12 @@ def rank_pairs(
     features: Columns | None = None,
     by: Columns | None = None,
     weights: Column | None = None,
+    counts: Column | None = None,
     split: Splits = "auto",
     criterion: CriterionName = "gini",
-    bins: int = 10,
+    bins: Bins = 10,
     backend: Backend = "auto",
+    progress: bool = False,
 ) -> pl.DataFrame | pl.LazyFrame:
     """Rank pairs of columns by what they say about `target` together and not apart.
 
@@ -68,8 +74,9 @@ def rank_pairs(
     Parameters
     ----------
     frame
-        A Polars or pandas frame, a pyarrow Table, RecordBatchReader or Dataset, or anything with
-        `__arrow_c_stream__`. A LazyFrame is read, in batches, on `collect`.
+        A Polars or pandas frame, a pyarrow Table, RecordBatchReader or Dataset, anything with
+        `__arrow_c_stream__`, or a path, a glob or a list of paths, which are read as `read_table`
+        does. A LazyFrame is read, in batches, on `collect`.
     target
         The classes to predict, or numbers with `criterion="variance"`.
     features
@@ -78,14 +85,19 @@ def rank_pairs(
         Rank within each group of these columns.
     weights
         A column of finite weights of 0 or more.
+    counts
+        A column of whole numbers. Each row stands for that many rows.
     split
         "auto", "bins", or "multiway" to take numbers as labels. A mapping sets it column by column.
     criterion
         "gini", "entropy" or "variance".
     bins
-        How many equal-frequency bins a number is cut into.
+        How many equal-frequency bins a number is cut into, a list of edges, or a mapping from
+        names to either.
     backend
         "polars" never loads Numba, "numba" always does, and "auto" does once it pays.
+    progress
+        Whether to draw a progress bar on stderr.
 
     Returns
     -------
@@ -113,31 +125,27 @@ def rank_pairs(
     >>> rank_pairs(pl.concat([df] * 25), "y").select("feature", "other", "gain").rows()
     [('a', 'b', 0.5)]
     """
-    table = as_input(frame)
-    job = plan_job(
-        table.column_dtypes,
-        target,
-        features=features,
-        by=by,
-        weights=weights,
-        split=split,
-        options=Options(criterion_named(criterion), "branch", backend, bins),
-        result_columns=SCHEMA,
-    )
-    _check_pairs(job, split)
-    position = {name: index for index, name in enumerate(table.column_dtypes)}
-    job = job.with_features(sorted(job.features, key=lambda f: position.get(f.name, len(position))))
-    return results.lazy_if_input_is(
-        frame, lambda: table.execute(job, partial(_rank, job)), job, SCHEMA
-    )
+    with opened(frame, target, features, by, weights, counts, progress=progress) as table:
+        job = plan_job(
+            table.column_dtypes,
+            target,
+            features=features,
+            by=by,
+            weights=weights,
+            counts=counts,
+            split=split,
+            bins=bins,
+            options=Options(criterion_named(criterion), backend=backend),
+            result_columns=SCHEMA,
+        )
+        check_label_splits(split, "pairs")
+        _check_pair_count(job)
+        position = {name: index for index, name in enumerate(table.column_dtypes)}
+        in_order = sorted(job.features, key=lambda f: position.get(f.name, len(position)))
+        return results.computed(frame, table, job.with_features(in_order), _rank, SCHEMA, progress)
 
 
-def _check_pairs(job: Job, split: Splits) -> None:
-    for kind in {split} if isinstance(split, str) else set(split.values()):
-        if kind in ("threshold", "subset"):
-            raise ValueError(
-                f"`split` for pairs must be 'auto', 'multiway' or 'bins', not {kind!r}"
-            )
+def _check_pair_count(job: Job) -> None:
     count = len(job.features) * (len(job.features) - 1) // 2
     if count == 0:
         raise ValueError("pairs need at least two features, and `features` selects one")

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from polars_gini._execution.local import Frame
+from polars_gini._execution.passes import Executor, Input
+from polars_gini._execution.progress import Progress
 from polars_gini._request.job import Job
 from polars_gini._request.levels import from_level
 from polars_gini._scoring.arrays import Array
@@ -16,10 +19,20 @@ from polars_gini._scoring.criteria import TIE
 Schema = dict[str, pl.DataType]
 
 
-def lazy_if_input_is(
-    frame: Frame, build: Callable[[], pl.DataFrame], job: Job, schema: Schema
+def computed(
+    frame: Frame,
+    table: Input,
+    job: Job,
+    work: Callable[[Job, Executor], pl.DataFrame],
+    schema: Schema,
+    progress: bool,
 ) -> pl.DataFrame | pl.LazyFrame:
-    """The table that `build` makes: on `collect` for a LazyFrame, else now."""
+    """The result of `work` on the `table` that `frame` gave: on `collect` if that is lazy."""
+
+    def build() -> pl.DataFrame:
+        with Progress(progress) as bar:
+            return table.execute(job, partial(work, job), bar)
+
     if isinstance(frame, pl.LazyFrame):
         return pl.defer(build, schema=with_by(job, schema))
     return build()

@@ -23,6 +23,14 @@ def rules_of(measured: Measured, branch_count: Array, units: Array) -> pl.DataFr
     # All of a feature's multiway splits share one rule, and these stand first.
     nothing = pl.lit(None, pl.Float64)
     parts = [names.to_frame("name").select(threshold=nothing, rule="each value of " + name)]
+    if fixed := measured.job.fixed_bins:
+        given = pl.Series(
+            [fixed[f.columns[0]].edges if f.columns[0] in fixed else None for f in features]
+        )
+        words = pl.lit(names) + " cut at " + pl.lit(given).list.agg(wording.listed(pl.element()))
+        parts[0] = parts[0].with_columns(
+            rule=pl.when(given.is_not_null()).then(words).otherwise("rule")
+        )
     position = np.where(measured.has_split("multiway"), np.arange(len(is_split)) // group_count, 0)
 
     def add(table: pl.DataFrame) -> None:

@@ -31,7 +31,7 @@ class Scores(NamedTuple):
 def checked(measured: Measured | None, job: Job) -> Measured:
     """The measurements, or an error if a table of them would mislead."""
     if measured is None:
-        weighing = " or a weight of zero" if job.weights else ""
+        weighing = " or a weight or count of zero" if job.weights or job.counts else ""
         raise ValueError(
             f"there are no usable rows: the table is empty, or every row has a missing "
             f"{job.target.name!r}{weighing}; check the target and any filter"
@@ -49,7 +49,8 @@ def counted_groups(measured: Measured) -> Array:
     if len(groups) == 1:
         return np.zeros(1, np.int64)
     order = groups.arg_sort(nulls_last=True).to_numpy().astype(np.int64)
-    return order[measured.parents.sums.rows.take(order) > 0]
+    has_rows = measured.parents.sums.rows.reshape(-1, len(groups)).any(axis=0)
+    return np.asarray(order[has_rows.take(order)])
 
 
 def score(measured: Measured) -> Scores:

@@ -14,7 +14,7 @@ from polars_gini._counting.kernels.blocks import Block, Scratch, block_at, read_
 from polars_gini._counting.kernels.buffers import Buffers
 from polars_gini._counting.kernels.hashing import Codebook, has_room, hash_block
 from polars_gini._counting.kernels.jit import kernel, step
-from polars_gini._counting.kernels.sums import Codes, RowOutcomes, add_addends, combine
+from polars_gini._counting.kernels.sums import Codes, RowOutcomes, add_addends, combine, write_codes
 from polars_gini._scoring.arrays import Array
 
 MAX_DIRECT_CODE = 1 << 31
@@ -73,10 +73,7 @@ def encode_labels(
         code_count = _encode_block(column, block, row, book, code_count, scratch)
         if code_count > max_codes:
             break
-        if len(out.narrow):
-            _copy(scratch.places[: block.size], out.narrow[row:])
-        else:
-            _copy(scratch.places[: block.size], out.wide[row:])
+        write_codes(scratch.places[: block.size], out, row)
         row += block.size
     return row, code_count
 
@@ -96,9 +93,3 @@ def _encode_block(
         code = np.uint32((key + 1) * (missing[i] ^ 1))
         codes[i], highest = code, max(highest, code)
     return max(code_count, int(highest) + 1)
-
-
-@step
-def _copy(source: Array, target: Array) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]

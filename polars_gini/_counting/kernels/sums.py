@@ -59,3 +59,17 @@ def add_addends(sums: Array, places: Array, addends: Array, row: int) -> None:
         values = array_at(addends[addend] + 8 * row, len(places), np.float64)
         for i in range(len(places)):
             sums[places[i], addend] += values[i]
+
+
+@step
+def write_codes(codes: Array, out: Codes, row: int) -> None:
+    if len(out.narrow):
+        _copy(codes, out.narrow[row:])
+    else:
+        _copy(codes, out.wide[row:])
+
+
+@step
+def _copy(source: Array, target: Array) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]

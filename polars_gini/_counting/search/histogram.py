@@ -45,8 +45,9 @@ def new_key_table(places: int, addend_count: int) -> KeyTable:
 def read_key_table(table: KeyTable, addends: Sequence[str]) -> BinSums:
     """A filled table whose places have been reshaped so that the class is their first axis."""
     count, low, high = np.moveaxis(table.records, -1, 0).copy()
-    sums = Sums(rows=count.copy())
-    sums.update(zip(addends, np.moveaxis(table.sums, -1, 0).copy(), strict=True))
+    sums = Sums.of(
+        count.copy(), dict(zip(addends, np.moveaxis(table.sums, -1, 0).copy(), strict=True))
+    )
     return BinSums(low.min(axis=0, initial=HIGHEST_KEY), high.max(axis=0, initial=LOWEST_KEY), sums)
 
 

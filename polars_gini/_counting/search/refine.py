@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -40,7 +41,9 @@ def refine(
         return []
 
     def start(number: int) -> Search:
-        return start_search(job.features[number], histogram.by_feature[number], job.options)
+        feature = job.features[number]
+        options = replace(job.options, bins=job.bin_count(feature) or job.options.bins)
+        return start_search(feature, histogram.by_feature[number], options)
 
     def advance(wanted: dict[int, Wanted], found: Found, search: Search) -> Search | OrderedCells:
         number = search.feature.number
@@ -64,8 +67,8 @@ def refine(
         searches = [result for result in results if isinstance(result, Search)]
         cells += [result for result in results if isinstance(result, OrderedCells)]
 
-    is_binned = np.array([feature.split == "bins" for feature in job.features])
-    return [split_cells(arrays.concat(cells), is_binned, outcomes, job.options)]
+    bin_counts = np.array([job.bin_count(feature) for feature in job.features])
+    return [split_cells(arrays.concat(cells), bin_counts, outcomes, job.options)]
 
 
 def _plan_pass(searches: Sequence[Search], grids: Grids) -> dict[int, Wanted]:
@@ -96,7 +99,7 @@ def _narrow_in_memory(search: Search, picked: Picked, outcomes: Outcomes) -> Ord
         picked = arrays.take(picked._replace(owner=owner), np.flatnonzero(owner >= 0))
 
     unit = search.feature.number * len(outcomes.groups) + search.wanted().group.take(picked.owner)
-    sums = Sums(rows=np.ones(len(unit), np.int64), **picked.addends)
+    sums = Sums.of(np.ones(len(unit), np.int64), picked.addends)
     rows = OrderedCells(unit, picked.key, picked.key, np.zeros(len(unit), bool), picked.label, sums)
     return arrays.concat([_closed_cells(search, outcomes), rows])
 

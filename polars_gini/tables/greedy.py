@@ -1,0 +1,111 @@
+"""Choose features one at a time, by the least that each adds to any one chosen before it.
+
+This is Fleuret's CMIM (2004), with the gain less chance in place of mutual information. What a
+feature adds to another is its gain within the levels of that other, which are simply its groups.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from polars_gini._chance import summary as chance
+from polars_gini._execution.measure import Measured
+from polars_gini._scoring import gains
+from polars_gini._scoring.arrays import Array
+from polars_gini.tables.ranked import SIGNIFICANCE
+
+ROUNDING = 1e-12  # Gains that differ by less than this share of the impurity are equal.
+
+# Counts some candidates, within the levels of a chosen feature if one is given.
+CountWithin = Callable[[Array, int | None], Measured]
+
+
+class Added(NamedTuple):
+    """By candidate."""
+
+    gain: Array
+    adjusted_gain: Array
+    is_significant: Array
+
+
+def choose(
+    count: CountWithin, names: Sequence[str], k: int | None, keep: Sequence[int]
+) -> pl.DataFrame:
+    """The table of `select_features`. Features are known by their positions in `names`."""
+    waiting = np.arange(len(names))
+    measured = count(waiting, None)
+    tie = ROUNDING * measured.parents.impurity[0]
+    alone = _added(measured, np.ones(len(names), bool), tie)
+    least = Added(*(values.copy() for values in alone))
+    # By candidate: the chosen feature that leaves it least, and what that leaves.
+    rival, left_by_rival = np.full(len(names), -1), np.full(len(names), np.inf)
+
+    chosen: list[int] = []
+    while len(waiting) and len(chosen) != k:
+        if len(chosen) < len(keep):
+            best = keep[len(chosen)]
+        else:
+            best = int(_in_order(waiting, least, alone, tie)[0])
+            if k is None and not least.is_significant[best]:
+                break
+        chosen.append(best)
+        waiting = waiting[waiting != best]
+        if len(waiting):
+            added = _added(count(waiting, best), least.is_significant[waiting], tie)
+            for lowest, values in zip(least, added, strict=True):
+                lowest[waiting] = np.minimum(lowest[waiting], values)
+            left = np.where(added.gain > 0, added.adjusted_gain.clip(0), -1.0)
+            is_closer = left < left_by_rival[waiting]
+            rival[waiting[is_closer]], left_by_rival[waiting[is_closer]] = best, left[is_closer]
+
+    # Noise has no gain of its own to lose, though an exact copy of it is still a copy.
+    is_copy = (left_by_rival < 0) & (alone.gain > 0)
+    is_redundant = is_copy | (alone.is_significant & (left_by_rival < alone.adjusted_gain / 2))
+    order = np.concatenate([np.array(chosen, np.int64), _in_order(waiting, least, alone, tie)])
+    labels = pl.Series([*names, None], dtype=pl.String)
+    return pl.DataFrame(
+        {
+            "rank": np.arange(1, len(names) + 1),
+            "feature": labels.gather(order),
+            "selected": np.arange(len(names)) < len(chosen),
+            "added_gain": least.adjusted_gain.take(order),
+            "adjusted_gain": alone.adjusted_gain.take(order),
+            "redundant_with": labels.gather(np.where(is_redundant, rival, -1).take(order)),
+        }
+    )
+
+
+def _in_order(candidates: Array, least: Added, alone: Added, tie: float) -> Array:
+    """Those that beat chance come first, and those that add nothing at all, as ids do, last."""
+    added, own = (np.round(x.adjusted_gain[candidates] / (tie or 1)) for x in (least, alone))
+    keys = -own, -added, alone.gain[candidates] == 0, least.gain[candidates] == 0
+    return np.asarray(candidates[np.lexsort((*keys, ~least.is_significant[candidates]))])
+
+
+def _added(measured: Measured, is_tested: Array, tie: float) -> Added:
+    """The gains within the groups, weighted by their shares. Only some are tested."""
+    parents, criterion = measured.parents, measured.job.criterion
+    summary = chance.merge_summaries(
+        measured.summarise(lambda tables, parents: chance.summarise(criterion, tables, parents))
+    )
+    units = np.arange(parents.unit_count).reshape(len(is_tested), -1)
+    weight = parents.sums.weight.take(units)
+    gain, by_chance = (
+        (by_unit.take(units) * weight).sum(axis=1) / weight.sum(axis=1)
+        for by_unit in (
+            gains.gains_of(summary.remainders, parents),
+            chance.gain_by_chance(summary, parents, criterion),
+        )
+    )
+    is_significant = is_tested.copy()
+    if is_tested.any():
+        level = SIGNIFICANCE / is_tested.sum()  # Bonferroni's correction.
+        is_significant[is_tested] = (
+            chance.stratified_p_values(summary, parents, units[is_tested]) <= level
+        )
+    gain, adjusted = (np.where(abs(x) <= tie, 0.0, x) for x in (gain, gain - by_chance))
+    return Added(gain, adjusted, is_significant & (adjusted > 0))

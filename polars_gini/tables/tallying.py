@@ -1,0 +1,240 @@
+"""Count a table into a tally: cells that can be stored, and added to those of other days."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from polars_gini import _cells
+from polars_gini._counting import coarsening
+from polars_gini._counting.counts import merge_counts
+from polars_gini._execution import binning
+from polars_gini._execution.local import Frame
+from polars_gini._execution.measure import shares_of, with_backend_settled
+from polars_gini._execution.passes import Executor, Pass
+from polars_gini._execution.progress import Progress
+from polars_gini._request import checks
+from polars_gini._request.bins import Bins, ranges_in_words
+from polars_gini._request.columns import Column, Columns, Selected
+from polars_gini._request.features import Feature
+from polars_gini._request.job import Job
+from polars_gini._request.levels import level_dtype, without_nan
+from polars_gini._request.options import Backend, Options
+from polars_gini._request.planning import plan_job
+from polars_gini._scoring.branches import ranks_of
+from polars_gini._scoring.criteria import GINI
+from polars_gini.tables import results, tally_format, tally_schemes
+from polars_gini.tables.inputs import opened
+from polars_gini.tables.tally_format import Scheme
+
+DEFAULT_BINS = 256
+MAX_UNPOOLED_LABELS = 1_000_000
+POOLED_LABEL = "(other)"
+
+
+def tally(
+    frame: Frame,
+    target: Column,
+    *,
+    features: Columns | None = None,
+    by: Columns | None = None,
+    weights: Column | None = None,
+    counts: Column | None = None,
+    bins: Bins = DEFAULT_BINS,
+    like: pl.DataFrame | pl.LazyFrame | None = None,
+    backend: Backend = "auto",
+    progress: bool = False,
+) -> pl.DataFrame:
+    """Count each feature against the classes of `target`, for `rank_tally` and `drift`.
+
+    Tallies add up: `pl.concat` those of several days, and they stand for all those days' rows.
+    Numbers and times go into bins, and a column's rarest labels are pooled past 1,000.
+
+    Parameters
+    ----------
+    frame
+        A Polars or pandas frame, a pyarrow Table, RecordBatchReader or Dataset, anything with
+        `__arrow_c_stream__`, or a path, a glob or a list of paths, which are read as `read_table`
+        does. A LazyFrame is read at once, in batches.
+    target
+        The classes. Rows without one are kept, with a null `class`.
+    features
+        Names, expressions or selectors. The default is every column that has no other role.
+    by
+        Count each group of these columns apart, such as each day.
+    weights
+        A column of finite weights of 0 or more.
+    counts
+        A column of whole numbers. Each row stands for that many rows.
+    bins
+        How many equal-frequency bins a number goes into, a list of edges, or a mapping from names
+        to either. A column with no more values than bins gets a bin for each.
+    like
+        An earlier tally, whose bins and pools are used so that the two add up. They take the place
+        of `bins`. Features and labels that it lacks are fine.
+    backend
+        "polars" never loads Numba, "numba" always does, and "auto" does once it pays.
+    progress
+        Whether to draw a progress bar on stderr.
+
+    Returns
+    -------
+    DataFrame
+        One row per group, feature, level and class. After the `by` columns stand:
+
+        - `format`: 1
+        - `feature`, and `label`: the label or the bin in words; null for missing values
+        - `bin`: its number from 0, and `pooled`: whether the row holds the rare labels
+        - `class`, `rows`, and with weights their sums `weight` and `square_weight`
+        - `scheme`: the feature's bins or pool as JSON, once for each group and class
+
+    Raises
+    ------
+    polars.exceptions.ColumnNotFoundError
+        If a column is not in the table.
+    TypeError
+        If a column's dtype does not suit its role.
+    ValueError
+        If an option, a weight or a count is invalid, the target has fractions, or a feature is of
+        another kind in `like`.
+    OSError
+        If a file cannot be read.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"age": [20, 20, 30], "y": ["no", "no", "yes"]})
+    >>> tally(df, "y").select("feature", "label", "class", "rows").rows()
+    [('age', 'age <= 25', 'no', 2), ('age', 'age > 25', 'yes', 1)]
+    """
+    earlier = {} if like is None else tally_format.schemes_of(tally_format.as_tally(like, "like"))
+    with opened(frame, target, features, by, weights, counts, progress=progress) as table:
+        asked = plan_job(
+            table.column_dtypes,
+            target,
+            features=features,
+            by=by,
+            weights=weights,
+            counts=counts,
+            split="auto",
+            bins=bins,
+            options=Options(GINI, backend=backend, bins=DEFAULT_BINS),
+            result_columns=tally_format.COLUMNS,
+        )
+        job = _with_every_row(asked)
+        given = tally_schemes.given_schemes(job, earlier, asked.fixed_bins)
+        with Progress(progress) as bar:
+            counted = table.execute(job, partial(_tally, job, asked.target, given), bar)
+    return counted if like is None else _with_class_dtype(counted, like.collect_schema()["class"])
+
+
+def _with_class_dtype(counted: pl.DataFrame, dtype: pl.DataType) -> pl.DataFrame:
+    """A day with no outcomes yet, or with whole floats for integers, still has to concatenate."""
+    classes = counted["class"]
+    is_alike = not classes.count() or (classes.dtype.is_numeric() and dtype.is_numeric())
+    return counted.cast({"class": dtype}) if is_alike else counted
+
+
+def _with_every_row(job: Job) -> Job:
+    """The job with each feature as it is stored, and a missing target as one more class."""
+
+    def as_stored(feature: Feature) -> Feature:
+        fixed = job.fixed_bins.get(feature.columns[0])
+        dtype = fixed.dtype if fixed else feature.dtype
+        is_binned = dtype.is_numeric() or dtype.is_temporal()
+        return feature._replace(dtype=dtype, split="bins" if is_binned else "multiway")
+
+    wrapped = pl.struct(without_nan(job.target.expr, job.target.dtype).alias("class"))
+    target = Selected(job.target.name, pl.Struct({"class": job.target.dtype}), wrapped)
+    job = replace(job, target=target, fixed_bins={}, rereads_labels=True)
+    return job.with_features(map(as_stored, job.features))
+
+
+def _tally(
+    job: Job, target: Selected, given: Mapping[str, Scheme], executor: Executor
+) -> pl.DataFrame:
+    job = with_backend_settled(executor, job)
+    unknown = [feature for feature in job.features if feature.name not in given]
+    schemes = {**given, **tally_schemes.fitted_schemes(executor, job, unknown)}
+    ways = {
+        f.columns[0]: tally_schemes.coarsening_of(schemes[f.name], f.dtype) for f in job.features
+    }
+    coded = {column: way for column, way in ways.items() if way is not None}
+    coarse = job.with_features(feature._replace(split="multiway") for feature in job.features)
+    coarse = coarse.with_adjustment(
+        partial(coarsening.with_codes, coded, job.options.backend == "numba")
+    )
+
+    parts = []
+    for share in shares_of(executor, coarse):
+        by_feature = _count(executor, share)
+        parts += [
+            _described(by_feature[f.number], f, schemes[f.name], is_coded=f.columns[0] in coded)
+            for f in share.features
+            if f.number in by_feature
+        ]
+    if not parts:
+        raise ValueError("there are no rows to tally; check the table and any filter")
+    return _finished(pl.concat(pl.collect_all(parts)), job, target)
+
+
+def _count(executor: Executor, job: Job) -> dict[int, pl.DataFrame]:
+    """Each feature's cells."""
+    counts, shards = executor.count(
+        Pass(job, job.features, binning.count_labelled, partial(merge_counts, job))
+    )
+    frames = (
+        [frame for part in shards.map(list) for frame in part] if shards else counts.multiway_cells
+    )
+    return {
+        number: cells
+        for frame in _cells.concat_by_dtype(frames)
+        for (number,), cells in frame.partition_by("feature", as_dict=True).items()
+    }
+
+
+def _described(
+    cells: pl.DataFrame, feature: Feature, scheme: Scheme, *, is_coded: bool
+) -> pl.LazyFrame:
+    """One feature's rows in order, with the columns that say what each level is."""
+    code, columns = pl.col("level"), {"bin": pl.lit(None, pl.UInt16), "pooled": pl.lit(False)}
+    if not is_coded:
+        if cells.height > MAX_UNPOOLED_LABELS and cells["level"].n_unique() > MAX_UNPOOLED_LABELS:
+            raise ValueError(
+                f"{feature.name!r} has over {MAX_UNPOOLED_LABELS:,} labels, and `like` pools none; "
+                "leave it out, or start from a tally of more rows"
+            )
+        label = pl.lit(coarsening.labels_in_words(cells["level"], feature.dtype))
+    else:
+        words = [POOLED_LABEL, *(scheme.kept or [])]
+        if scheme.edges is None:
+            columns["pooled"] = code == coarsening.POOL
+        else:
+            words = ranges_in_words(feature.name, scheme.edges)
+            columns["bin"] = pl.when(code > 0).then(code - 1).cast(pl.UInt16)
+        label = pl.lit(pl.Series([None, *words], dtype=pl.String)).gather(code)
+    described = cells.lazy().with_columns(feature=pl.lit(feature.name), label=label, **columns)
+    in_order = described.sort(pl.col("label").is_null(), "pooled", "bin", "label", "class")
+    is_first = pl.struct("group", "class").is_first_distinct()
+    return in_order.with_columns(scheme=pl.when(is_first).then(pl.lit(scheme.to_json()))).drop(
+        "level"
+    )
+
+
+def _finished(table: pl.DataFrame, job: Job, target: Selected) -> pl.DataFrame:
+    # A dtype that a later day may share, with other labels or a wider integer.
+    dtype = pl.String() if isinstance(target.dtype, pl.Enum) else target.dtype
+    if dtype.is_integer() or dtype.is_float() or isinstance(dtype, pl.Categorical):
+        dtype = level_dtype(dtype)
+    label = pl.col("class").struct.field("class").cast(dtype)
+    table = table.with_columns(label, format=pl.lit(tally_format.FORMAT, pl.Int32))
+    if checks.may_be_fractional(dtype):
+        is_bad, message = checks.fractional_target(pl.col("class"), target.name)
+        if table.select(is_bad.any()).item():
+            raise ValueError(message.partition(", or use")[0])
+    if job.by:
+        table = table[ranks_of(table["group"]).argsort(kind="stable")]
+    schema = {name: table.schema[name] for name in tally_format.COLUMNS if name in table.columns}
+    return results.finish(table, table["group"], job, schema)
