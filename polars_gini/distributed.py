@@ -6,7 +6,7 @@ the search are those of a single machine.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 from os import PathLike, fspath
@@ -21,14 +21,13 @@ from polars_gini._execution.passes import Executor, Result
 from polars_gini._execution.progress import Progress
 from polars_gini._request.columns import Column
 from polars_gini._request.job import Job
+from polars_gini.tables.inputs import Paths
 from polars_gini.tables.ranking import RankOptions, rank_features
 
 if TYPE_CHECKING:
     from distributed import Client
 
 __all__ = ["rank_files", "scan_files"]
-
-Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
 def rank_files(

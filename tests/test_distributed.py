@@ -141,6 +141,16 @@ def test_a_bad_file_is_named(damage, client, tmp_path):
         rank_files(paths, "y", client=client)
 
 
+def test_selection_and_tallies(client, tmp_path):
+    files = scan_files(write(tmp_path, TABLE.sort("spend").iter_slices(2000)), client=client)
+    for options in {"k": 4}, {"weights": "w", "criterion": "variance"}:
+        assert_same(
+            pg.select_features(files, "y", **options), pg.select_features(TABLE, "y", **options)
+        )
+    options = {"by": "region", "counts": "visits", "bins": {"spend": [1, 2]}}
+    assert_same(pg.tally(files, "y", progress=True, **options), pg.tally(TABLE, "y", **options))
+
+
 def test_refusals(client, tmp_path):
     paths = write(tmp_path, [TABLE.clear()])
     with pytest.raises(ValueError, match="no usable rows"):

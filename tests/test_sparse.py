@@ -54,7 +54,8 @@ def test_selection(options):
     )
     assert found.ranks_.tolist() == dense.ranks_.tolist()
     assert found.get_support().tolist() == dense.get_support().tolist()
-    assert found.get_support()[[6, 9]].tolist() == [True, False]
+    assert found.get_support()[3]
+    assert not found.get_support()[9]
 
 
 def test_a_pipeline_stays_sparse():

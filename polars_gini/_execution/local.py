@@ -54,8 +54,8 @@ def _foreign_source(frame: Frame) -> Source:
     if hasattr(frame, "__arrow_c_stream__") and not isinstance(frame, pl.Series):
         return arrow.stream_source(frame)
     raise TypeError(
-        "`frame` must be a Polars DataFrame or LazyFrame, a pyarrow Dataset, or a table with "
-        f"`__arrow_c_stream__`, not {type(frame).__name__}; for a file, use pl.scan_parquet(path)"
+        "`frame` must be a Polars DataFrame or LazyFrame, a path, a pyarrow Dataset, or a table "
+        f"with `__arrow_c_stream__`, not {type(frame).__name__}"
     )
 
 

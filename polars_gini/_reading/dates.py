@@ -14,13 +14,17 @@ _CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f%#z", 
 # since the parser takes it to be optional.
 _CLEAR = ["%Y/%m/%d", "%Y/%B/%d", "%Y%m%d", "%d%b%Y", "%d%b%y"]
 _CLEAR += map("".join, product(["", "%A/"], ["%d/%B/", "%B/%d/"], ["%Y", "%y"]))
-_MONTHS = ["%Y/%m", "%m/%Y", "%B/%Y"]
+_MONTHS = ["%Y/%m", "%m/%Y", "%B/%Y", "%Y/%B"]
 _ORDERED = {
     "day": ["%d/%m/%Y", "%d/%m/%y"],
     "month": ["%m/%d/%Y", "%m/%d/%y"],
     "year": ["%y/%m/%d"],
 }
-_LOOKS_DATED = r"\d.*\d{2}.*[\W\p{L}]\d|\d[\W\p{L}].*\d{2}|^\p{L}{3,9}\W+\d{4}$"
+_LOOKS_DATED = (
+    r"\d.*\d{2}.*[\W\p{L}]\d|\d[\W\p{L}].*\d{2}|^\p{L}{3,9}\W+\d{4}$|^\d{4}\W+\p{L}{3,9}$"
+)
+_NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun"
+WORDS = rf"({_NAMES})[a-z]*|utc|gmt|[ap]m|at|st|nd|rd|th|[tz年月日]"
 _LAST_SHORT_YEAR = 2049  # as in Windows: 49 is 2049, and 50 is 1950
 
 
@@ -33,12 +37,17 @@ def parsers(distinct: pl.Series, order: str | None) -> Iterator[tuple[str, pl.Ex
         yield "", times
         return
     # 24-01-15 may well start with the year; 24/01/15 and 24.01.15 seldom do.
-    orders = ["day", "month", *["year"] * distinct.str.contains(r"^\d\d-\d\d-\d\d\b").any()]
+    orders = ["day", "month"]
+    if distinct.str.contains(r"^\d\d-\d\d-\d\d\b").any():
+        orders.append("year")
     for each in [order] if order else orders:
         patterns = _patterns(distinct, _CLEAR + _ORDERED[each])
         if patterns:
             is_ordered = any(pattern.startswith(tuple(_ORDERED[each])) for pattern in patterns)
-            yield each * is_ordered, pl.coalesce(_parse(_plain(), pattern) for pattern in patterns)
+            yield (
+                each if is_ordered else "",
+                pl.coalesce(_parse(_plain(), pattern) for pattern in patterns),
+            )
 
 
 def _plain() -> pl.Expr:

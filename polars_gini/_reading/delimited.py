@@ -1,191 +1,250 @@
-"""CSV and its relatives. DuckDB finds the dialect; Arrow, which notices short rows, parses."""
+"""CSV and its relatives. DuckDB finds the dialect and parses."""
 
 from __future__ import annotations
 
-import csv
-import io
-from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import os
+import re
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import duckdb
-import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.csv
 
-from polars_gini._reading.options import ReadOptions, spellings
-from polars_gini._reading.text_table import (
-    HEAD_ROWS,
-    TextTable,
-    column_names,
-    filled_rows,
-    first_row,
-)
+from polars_gini._reading import layout, text_files
+from polars_gini._reading.layout import Row
+from polars_gini._reading.options import ReadOptions
+from polars_gini._reading.raw_table import RawTable, not_text
+from polars_gini._reading.text_files import reading
 
-SAMPLE_CHARACTERS = 1 << 20
-BLOCK_BYTES, BLOCKS_PER_BATCH = 1 << 22, 4  # the parser holds dozens of blocks ahead
+TAIL_BYTES = 1 << 14
+_QUOTED = r'("(?:[^"\\]|\\.)*")'
+_GAPS = [re.compile(rf"{_QUOTED}|{gap}") for gap in (r"[ \t]+", r"[ \t]{2,}|\t")]
+
+Dialect = dict[str, str]  # DuckDB's `delim`, `quote` and `escape`.
 
 
-def open_delimited(path: str, settings: ReadOptions, folder: Path) -> TextTable:
-    with _text(path, settings) as text:
-        sample = (text.read(SAMPLE_CHARACTERS) + text.readline()).removeprefix("\ufeff")
-    if not sample.strip():
+def open_delimited(path: str, options: ReadOptions, folder: Path) -> RawTable:
+    file = text_files.as_plain_file(path, options.encoding, folder)
+    lines = _first_lines(file, options)
+    if not "".join(lines).strip():
         raise ValueError(f"{path!r} is empty")
-    found = _sniff(sample.split("\n", settings.skip_rows or 0)[-1], settings.separator, folder)
-    # An apostrophe inside the rows is far likelier to be a letter than a quote mark.
-    quote = "'" if found["Quote"] == "'" and sample.lstrip().startswith("'") else '"'
-    file = _File(
-        path,
-        settings,
-        separator=found["Delimiter"][0],
-        quote=None if settings.no_quotes else quote,
-        escape="\\" if found["Escape"] == "\\" else None,
-    )
+    with text_files.connect(folder) as connection:
+        dialect = _sniff(connection, lines[options.skip_rows or 0 :], options, folder)
+        if gap := _gap_in(lines[options.skip_rows or 0 :], dialect["delim"], options):
+            file = text_files.rewritten(file, "utf-8", folder, lambda line: _with_tabs(line, gap))
+            lines, dialect = _first_lines(file, options), dialect | {"delim": "\t"}
+        head = _parse(connection, lines, dialect, folder)
 
-    csv.field_size_limit(BLOCK_BYTES)
-    reader, head, ends = file.rows(io.StringIO(sample)), [], [0]
-    for row in islice(reader, HEAD_ROWS + (settings.skip_rows or 0)):
-        head.append(row)
-        ends.append(reader.line_num)
-    first, has_header = first_row(head, settings, path), settings.header
-    if has_header is None:
-        below = sample.split("\n", ends[first])[-1]
-        names_target = bool(spellings(settings.target, head[first]))
-        has_header = names_target or _sniff(below, file.separator, folder)["HasHeader"]
-    body = [row for row in head[first + has_header :] if row]
+    header, start, notes = layout.find_layout(head, options, path)
+    body = [row for row in head[start:] if any(row)]
     if not body:
         raise ValueError(f"{path!r} has a header and no rows")
+    has_row_names = _has_row_names(body, lines[start:], is_aligned=gap is not None)
+    header = _fitted(header, body, has_row_names, options, f"{path!r}, line {start + 1},", notes)
+    names = layout.column_names(header, options, path, notes)
+    file = _without_notes(file, dialect["delim"], len(names), folder, notes)
 
-    file.has_padded_quotes = f'{file.separator} "' in sample and quote == file.quote
-    header = [cell.strip().strip('"') if file.has_padded_quotes else cell for cell in head[first]]
-    if len(body) > 1 and all(len(row) == len(header) + 1 for row in body):
-        # A separator ends each row, or, as R writes them, a row's name starts it.
-        header = ["", *header] if any(row[-1].strip() for row in body) else [*header, ""]
-    names = column_names(header, has_header, settings, path)
-    file.passed_over["rows above the header"] = filled_rows(head[:first])
-    lines = ends[first + has_header]
-    return TextTable(
-        path, names, lambda: file.batches(names, lines), file.separator, file.passed_over
+    def read(positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+        source, values = _source(file, dialect, len(names), skip=start, store_rejects=True)
+        query = f"select {', '.join(f'c{index}' for index in positions)} from {source}"
+        with text_files.connect(folder) as connection:
+            yield from text_files.batches(connection, query, values, len(positions))
+            note = _judge_rejects(connection, path, dialect, len(names), options)
+        notes.extend([note] if note and note not in notes else [])
+
+    return RawTable(
+        path, names, read, notes, has_decimal_points=dialect["delim"] == "," or bool(gap)
     )
 
 
-@dataclass
-class _File:
-    path: str
-    settings: ReadOptions
-    separator: str
-    quote: str | None
-    escape: str | None
-    has_padded_quotes: bool = False  # after a space, the parser takes a quote mark for a letter
-    has_sound_quotes: bool = False
-    passed_over: dict[str, int] = field(default_factory=dict)
+def _first_lines(file: str, options: ReadOptions) -> list[str]:
+    with text_files.open_text(file, "utf-8") as text:
+        return list(islice(text, layout.HEAD_ROWS + (options.skip_rows or 0))) + text.readlines(
+            1 << 16
+        )
 
-    def rows(self, text: io.TextIOBase, *, strict: bool = False) -> Any:
-        quoting = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
-        marks: dict[str, Any] = {
-            "quotechar": self.quote,
-            "escapechar": self.escape,
-            "quoting": quoting,
-        }
-        return csv.reader(text, delimiter=self.separator, strict=strict, **marks)
 
-    def batches(self, names: list[str], skipped_lines: int) -> Iterator[pl.DataFrame]:
-        ragged: list[Any] = []
-        self.passed_over["ragged rows"] = 0
+def _source(
+    file: str | Path, dialect: Dialect, width: int, **more: Any
+) -> tuple[str, dict[str, Any]]:
+    columns = {f"c{index}": "VARCHAR" for index in range(width)}
+    fixed = {
+        "auto_detect": False,
+        "header": False,
+        "hive_partitioning": False,
+        "compression": "none",
+    }
+    return reading("read_csv", file, columns=columns, **fixed | dialect | more)
 
-        def judge(row: Any) -> str:
-            if row.text.strip(f"{self.separator} \t\r\x1a"):
-                self.passed_over["ragged rows"] += 1
-                # The first says where to look; one of several lines may hide a stray quote.
-                ragged.extend([row] * (not ragged or "\n" in row.text))
-            return "error" if ragged and not self.settings.ragged else "skip"
 
+def _sniff(
+    connection: duckdb.DuckDBPyConnection, lines: list[str], options: ReadOptions, folder: Path
+) -> Dialect:
+    sample = text_files.new_file(folder, "".join(lines))
+
+    def sniff(**known: Any) -> tuple[str, str, str, int]:
+        source, values = reading(
+            "sniff_csv", sample, all_varchar=True, ignore_errors=True, comment="", **known
+        )
+        query = f"select Delimiter, Quote, Escape, len(Columns) from {source}"
         try:
-            blocks = self._blocks(len(names), skipped_lines, judge)
-            while batch := list(islice(blocks, BLOCKS_PER_BATCH)):
-                cells = pl.DataFrame(pa.Table.from_batches(batch))
-                texts = (column.buffers()[2] for block in batch for column in block.columns)
-                if any(
-                    (np.frombuffer(text, np.uint8) == ord("\n")).any() for text in texts if text
-                ):
-                    self._check_quotes()
-                if self.has_padded_quotes:
-                    cells = cells.select(pl.all().str.replace(r'^\s+"(.*)"\s*$', "$1"))
-                cells.columns = names
-                yield cells
-        except pa.ArrowInvalid:
-            if self.settings.ragged or not ragged:
-                raise
-        if any("\n" in row.text for row in ragged):
-            self._check_quotes()
-        if ragged and not self.settings.ragged:
+            return connection.execute(query, values).fetchall()[0]
+        except duckdb.Error:  # The usual dialect then names the line that it fails on.
+            return known.get("delim", ","), '"', '"', 1
+
+    given = {"tab": "\t", r"\t": "\t", "spaces": "\t"}.get(
+        options.separator or "", options.separator
+    )
+    known = {"delim": given} if given else {}
+    separator, quote, escape, width = sniff(**known)
+    if width == 1:  # The first line may be a title.
+        separator, quote, escape, _ = sniff(null_padding=True, **known)
+    if options.no_quotes:
+        return {"delim": separator, "quote": "", "escape": ""}
+    # An apostrophe inside the rows is far likelier to be a letter than a quote mark.
+    quote = "'" if quote == "'" and "".join(lines).lstrip().startswith("'") else '"'
+    return {"delim": separator, "quote": quote, "escape": "\\" if escape == "\\" else quote}
+
+
+def _gap_in(lines: Sequence[str], separator: str, options: ReadOptions) -> re.Pattern[str] | None:
+    """What parts the cells of space-separated or aligned text; None for any other."""
+    rows = [
+        re.sub(_QUOTED, "x", line).strip() for line in lines[: layout.HEAD_ROWS] if line.strip()
+    ]
+    if options.separator != "spaces":
+        # A tab may end a line's alignment, but one space beside tabs is part of a label.
+        parted = [
+            row
+            for row in rows
+            if separator in row and not (separator == "\t" and re.search(r"\S  +\S.*\S  +\S", row))
+        ]
+        if options.separator or len(parted) > len(rows) / 2:
+            return None
+
+    def evenness(gap: re.Pattern[str]) -> int:
+        widths = Counter(len(gap.findall(row)) for row in rows)
+        return max((count for gaps, count in widths.items() if gaps), default=0)
+
+    best = max(_GAPS, key=evenness)
+    return best if options.separator or evenness(best) > len(rows) / 2 else None
+
+
+def _with_tabs(line: str, gap: re.Pattern[str]) -> str:
+    return gap.sub(lambda match: match[1] or "\t", line.strip()) + "\n"
+
+
+def _parse(
+    connection: duckdb.DuckDBPyConnection, lines: Sequence[str], dialect: Dialect, folder: Path
+) -> list[Row]:
+    """The first rows, however uneven. Blank ones are kept, since `skip` counts them."""
+    separator = dialect["delim"]
+    text = "".join(line if line.strip() else f"{separator}\n" for line in lines)
+    width = max(line.count(separator) for line in lines) + 2
+    if any(
+        line.count('"') % 2 for line in lines
+    ):  # A row of several lines has more cells than any.
+        width *= 4
+    # With this `nullstr`, only the cells that a row lacks are null.
+    source, values = _source(
+        text_files.new_file(folder, text),
+        dialect,
+        width,
+        parallel=False,
+        nullstr="\n",
+        null_padding=True,
+        strict_mode=False,
+    )
+    rows = connection.execute(f"from {source}", values).fetchall()
+    return [[cell.strip() for cell in row if cell is not None] for row in rows]
+
+
+def _has_row_names(body: Sequence[Row], lines: Sequence[str], *, is_aligned: bool) -> bool:
+    """Whether the first cells are as R writes its rows' names."""
+    firsts = [row[0] for row in body]
+    is_quoted = all(line.startswith('"') for line in lines[: len(body)] if line.strip())
+    is_counting = all(cell.isdecimal() for cell in firsts)
+    return len(set(firsts)) == len(firsts) and (
+        (is_quoted and is_counting) or (is_aligned and (is_quoted or is_counting))
+    )
+
+
+def _fitted(
+    header: list[str],
+    body: Sequence[Row],
+    has_row_names: bool,
+    options: ReadOptions,
+    place: str,
+    notes: list[str],
+) -> list[str]:
+    """The header, as wide as the rows. DuckDB passes over blank cells at the end of a row."""
+    width = Counter(map(len, body)).most_common(1)[0][0]
+    while len(header) > width and not header[-1]:
+        header = header[:-1]
+    if width != len(header) + 1 or not any(row[-1] for row in body if len(row) == width):
+        return header
+    if not options.extra_cell and not has_row_names:
+        raise ValueError(
+            f"{place} and most others have one cell more than the header has names; pass "
+            "--extra-cell first if that is the row's name, or --extra-cell last"
+        )
+    if not options.extra_cell:
+        notes.append("the first cell of each row is taken for its name, as 'column_0'")
+    return [*header, ""] if options.extra_cell == "last" else ["", *header]
+
+
+def _without_notes(file: str, separator: str, width: int, folder: Path, notes: list[str]) -> str:
+    with Path(file).open("rb") as binary:
+        binary.seek(max(binary.seek(0, os.SEEK_END) - TAIL_BYTES, 0))
+        lines = binary.read().splitlines(keepends=True)[1:]
+    rows = [
+        [cell.strip(' "\r\n') for cell in line.decode(errors="replace").split(separator)]
+        for line in lines
+    ]
+    footer = lines[len(lines) - layout.notes_below(rows, width) :]
+    if (
+        not footer or b"".join(footer).count(b'"') % 2
+    ):  # It may be the end of a cell of several lines.
+        return file
+    notes.append(f"rows below the table skipped: {sum(map(any, rows[-len(footer) :])):,}")
+    copy = shutil.copyfile(file, text_files.new_file(folder))
+    os.truncate(copy, copy.stat().st_size - len(b"".join(footer)))
+    return str(copy)
+
+
+def _judge_rejects(
+    connection: duckdb.DuckDBPyConnection,
+    path: str,
+    dialect: Dialect,
+    width: int,
+    options: ReadOptions,
+) -> str | None:
+    """Stop for rows that DuckDB could not parse, or give a note if they may be skipped."""
+    query = """
+        select line, arg_max(kind, kind not like '%COLUMNS'), any_value(csv_line)
+        from (select line, error_type::text as kind, csv_line from reject_errors)
+        where trim(csv_line, $blank) != '' or kind like 'INVALID%'
+        group by line order by line
+    """
+    rejects = connection.execute(query, {"blank": f"{dialect['delim']} \t\r\n\x1a"}).fetchall()
+    for line, kind, text in rejects:
+        place, shown = f"{path!r}, line {line},", repr(text.strip()[:80])
+        if "ENCODING" in kind or "UNICODE" in kind:
+            raise not_text(path, "utf-8")
+        if "QUOTE" in kind:
             raise ValueError(
-                f"{self.path!r}, line {ragged[0].number}, is ragged: it has "
-                f"{ragged[0].actual_columns} cells where {len(names)} are expected: "
-                f"{ragged[0].text[:80]!r}; mend it, leave such rows out with --ragged skip, "
+                f"{place} has a quote mark that is not closed with its cell: {shown}; "
+                "mend it, or pass --no-quotes"
+            )
+        if "COLUMNS" not in kind:
+            raise ValueError(f"{place} cannot be parsed ({kind.lower()}): {shown}; mend it")
+        if not options.ragged:
+            raise ValueError(
+                f"{place} is ragged: it has too {'many' if 'MANY' in kind else 'few'} cells for "
+                f"{width} columns: {shown}; mend it, leave such rows out with --ragged skip, "
                 "or set --separator or --skip-rows"
             )
-        pa.default_memory_pool().release_unused()
-
-    def _blocks(self, width: int, skipped_lines: int, judge: Any) -> Any:
-        numbers = [str(number) for number in range(width)]
-        options = pyarrow.csv.ReadOptions(
-            use_threads=False,  # so that a bad row has a number
-            block_size=BLOCK_BYTES,
-            skip_rows=skipped_lines,
-            column_names=numbers,
-            encoding=self.settings.encoding,
-        )
-        syntax = pyarrow.csv.ParseOptions(
-            delimiter=self.separator,
-            quote_char=self.quote or False,
-            escape_char=self.escape or False,
-            newlines_in_values=True,
-            invalid_row_handler=judge,
-        )
-        as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string()))
-        return pyarrow.csv.open_csv(_bytes(self.path), options, syntax, as_text)
-
-    def _check_quotes(self) -> None:
-        """A cell of several lines is either meant, or a stray quote mark that swallowed rows."""
-        if self.has_sound_quotes:
-            return
-        with _text(self.path, self.settings) as text:
-            reader, sound_lines = self.rows(text, strict=True), deque([0], maxlen=1)
-            try:
-                sound_lines.extend(reader.line_num for _ in reader)
-            except csv.Error:
-                raise ValueError(
-                    f"{self.path!r}, line {sound_lines[0] + 1}, has a quote mark that is not "
-                    "closed where its cell ends; mend it, or pass --no-quotes"
-                ) from None
-        self.has_sound_quotes = True
-
-
-def _bytes(path: str) -> Any:
-    return pa.input_stream(path, "gzip" if path.lower().endswith(".gz") else None)
-
-
-def _text(path: str, settings: ReadOptions) -> io.TextIOWrapper:
-    return io.TextIOWrapper(_bytes(path), settings.encoding)
-
-
-def _sniff(sample: str, separator: str | None, folder: Path) -> dict[str, Any]:
-    """What DuckDB makes of a sample. It is lenient here, so that a bad row cannot mislead it."""
-    copy = folder / "sample.csv"
-    copy.write_text(sample, "utf-8")
-    query = "from sniff_csv($path, null_padding=true, strict_mode=false, comment=''"
-    values = {"path": str(copy)} | ({"separator": separator} if separator else {})
-    try:
-        with duckdb.connect() as connection:
-            found = connection.execute(query + ", delim=$separator" * bool(separator) + ")", values)
-            names = [column[0] for column in found.description]
-            return dict(zip(names, found.fetchall()[0], strict=True))
-    except duckdb.Error:
-        raise csv.Error(
-            "it does not look like CSV; set --separator, --encoding or --input-format"
-        ) from None
+    return f"ragged rows skipped: {len(rejects):,}" if rejects else None

@@ -1,48 +1,109 @@
-"""What the reader is told: the roles of the columns, and how the file is spelled."""
+"""What the reader is told: how the files are spelled, and which columns are wanted."""
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Protocol
+from pathlib import Path
 
-from polars_gini._scoring.criteria import CriterionName
+from polars_gini._request.options import check_choice, check_whole
+
+INPUT_FORMATS = {
+    "csv": (".csv", ".tsv", ".tab", ".txt", ".data", ".dat"),
+    "parquet": (".parquet", ".pq"),
+    "ipc": (".arrow", ".ipc", ".feather"),
+    "ipc-stream": (".arrows",),
+    "ndjson": (".ndjson", ".jsonl"),
+    "json": (".json",),
+    "xlsx": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    "arff": (".arff",),
+    "stata": (".dta",),
+    "spss": (".sav", ".zsav", ".por"),
+    "sas": (".sas7bdat", ".xpt"),
+}
+CHOICES = {
+    "input_format": tuple(INPUT_FORMATS),
+    "decimal": ("point", "comma"),
+    "date_order": ("day", "month", "year"),
+    "case": ("keep", "fold"),
+    "ragged": ("skip",),
+    "duplicates": ("number",),
+    "extra_cell": ("first", "last"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    target: str
-    by: tuple[str, ...]
-    weights: str | None
-    features: tuple[str, ...]
-    categorical: tuple[str, ...]
-    criterion: CriterionName
-    encoding: str
-    separator: str | None
-    skip_rows: int | None
-    header: bool | None
-    no_quotes: bool
-    sheet: str | None
-    missing: tuple[str, ...]
-    decimal: str | None
-    date_order: str | None
-    case: str | None
-    ragged: str | None
-    duplicates: str | None
+    """`read_table` describes these. The reader's messages spell them as the command's flags."""
 
-    @cached_property
-    def used(self) -> list[str]:
-        roles = [self.target, *self.by, *filter(None, [self.weights])]
-        return list(dict.fromkeys([*self.features, *roles]))
+    target: str | None = None
+    has_classes: bool = True
+    named: tuple[str, ...] = ()  # Columns that the user asked for by name.
+    categorical: tuple[str, ...] = ()
+    known_labels: tuple[str, ...] = ()  # As `categorical`, but the table need not have them.
+    missing: tuple[str, ...] = ()
+    input_format: str | None = None
+    encoding: str = "utf-8"
+    separator: str | None = None
+    no_quotes: bool = False
+    sheet: str | None = None
+    skip_rows: int | None = None
+    header: bool | None = None
+    header_rows: int | None = None
+    extra_cell: str | None = None
+    ragged: str | None = None
+    duplicates: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    case: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if getattr(self, name) is not None:
+                check_choice(name, getattr(self, name), choices)
+        check_whole("skip_rows", self.skip_rows or 0, 0)
+        check_whole("header_rows", 1 if self.header_rows is None else self.header_rows, 1, 100)
+        check_encoding(self.encoding)
+        check_separator(self.separator)
 
 
-class Progress(Protocol):
-    def start(self, description: str) -> None: ...
+def check_encoding(name: str) -> None:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"{name!r} is not an encoding; try cp1252 or utf-16") from None
 
-    def advance(self, rows: int) -> None: ...
+
+def check_separator(text: str | None) -> None:
+    if text not in (None, "tab", r"\t", "spaces") and not (
+        len(text or "") == 1 and str(text).isascii()
+    ):
+        raise ValueError("the separator must be one character, 'tab' or 'spaces'")
 
 
-def spellings(name: str, columns: Iterable[str]) -> list[str]:
+def format_of(path: str) -> str | None:
+    suffix = Path(path.lower().removesuffix(".gz")).suffix
+    return next((kind for kind, suffixes in INPUT_FORMATS.items() if suffix in suffixes), None)
+
+
+def spellings(name: str | None, columns: Iterable[str]) -> list[str]:
     """The columns that a name could mean, letter case and outer spaces aside."""
-    return [column for column in columns if column.strip().casefold() == name.strip().casefold()]
+    wanted = None if name is None else _folded(name)
+    return [column for column in columns if _folded(column) == wanted]
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def case_clash(name: str, labels: Iterable[str]) -> str | None:
+    """The words for two labels that differ only in letter case, if there are such."""
+    first: dict[str, str] = {}
+    for label in sorted(labels):
+        if first.setdefault(label.lower(), label) != label:
+            return (
+                f"in the column {name!r}, {first[label.lower()]!r} and {label!r} differ only in "
+                "letter case (--case fold makes them one label, --case keep two)"
+            )
+    return None

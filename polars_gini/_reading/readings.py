@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -11,11 +12,32 @@ from polars_gini._reading import dates
 from polars_gini._reading.dates import TEXT
 from polars_gini._reading.options import ReadOptions
 
-MISSING_WORDS = ["na", "n/a", "#n/a", "?", "null", "nan"]  # among numbers or dates, in any case
+# In any letter case. Among labels these are labels, but a class of the first kind is in doubt.
+NAMES_FOR_MISSING = ["na", "n/a", "#n/a", "?", "null", "nan"]
+_SPREADSHEET_ERRORS = [
+    "#div/0!",
+    "#value!",
+    "#ref!",
+    "#name?",
+    "#num!",
+    "#null!",
+    "#spill!",
+    "#calc!",
+]
+MISSING_WORDS = [*NAMES_FOR_MISSING, ".", "-", "--", "\u2013", "\u2014", *_SPREADSHEET_ERRORS]
+
+# Full-width letters, digits and marks, and the spaces that look like the plain one.
+PLAIN_LETTERS = {chr(0xFEE0 + code): chr(code) for code in range(0x21, 0x7F)} | dict.fromkeys(
+    "\u00a0\u3000", " "
+)
 
 _GAP = "' \u2019\u2009\u202f"  # marks that can only part thousands
 _CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|JPY|INR|SEK|NOK|DKK|PLN|zł|kr|%"
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}
+_CODE = r"^0\d+$"
+_THOUSANDS_OR_FRACTION = r"^[+-]?([1-9]\d{0,2}\.\d{3}|\d+)$"
+# Every word that a number or a date may hold.
+_KNOWN_WORDS = rf"{_CURRENCY}|(?i:{dates.WORDS}|inf|e)"
 MAX_STRAY_WORDS = 10  # with more, in over a tenth of its cells, a column holds labels
 
 
@@ -32,27 +54,52 @@ class Reading:
     def strays(self, cells: pl.Series, values: pl.Series | None = None) -> pl.Series:
         """The cells that this reading cannot make sense of."""
         values = self.read(cells) if values is None else values
-        unread = cells.clear()
-        if values.null_count() > cells.null_count():
-            unread = informative(cells.filter(values.is_null()))
-        if self is _PLAIN and max(values.max() or 0, -(values.min() or 0)) >= 2**53:  # type: ignore
-            # A float would round these.
-            unread.append(
-                cells.filter((values.abs() >= 2**53) & cells.str.contains(r"^[+-]?\d{1,38}$"))
-            )
+        unread = informative(unread_in(cells, values))
+        if self is _PLAIN:
+            # A float would round long integers, and drop the zeros that start a code.
+            is_doubtful = (TEXT.str.starts_with("0") & (_VALUE >= 1)) | (_VALUE.abs() >= 2**53)
+            doubtful = pl.DataFrame({"text": cells, "value": values}).filter(is_doubtful)["text"]
+            if len(doubtful):
+                unread.append(doubtful.filter(doubtful.str.contains(r"^[+-]?\d{1,38}$")))
         return unread
 
 
+_VALUE = pl.col("value")
 LABELS = Reading("labels", "", TEXT)
-NOTHING = Reading("nothing", "", pl.when(False).then(TEXT))
+NOTHING = Reading("nothing", "", pl.repeat(None, TEXT.len()))
 _PLAIN = Reading("numbers", "point", TEXT.cast(pl.Float64, strict=False))
 _WHOLE = Reading("numbers", "", TEXT.cast(pl.Int128, strict=False))
+_PLAIN_TABLE = str.maketrans(PLAIN_LETTERS)
+_IS_INFORMATIVE = ~TEXT.str.to_lowercase().is_in(MISSING_WORDS)
+# These settle most columns, with no need to try every spelling.
+_SIGNS = [
+    TEXT.str.replace_all(_KNOWN_WORDS, "").str.contains(r"[\p{L}_]").mean().alias("wordy_share"),
+    TEXT.str.contains(_CODE).any().alias("has_codes"),
+    (
+        (_PLAIN.value.abs() < 2**53).all(ignore_nulls=False)
+        & ~(
+            TEXT.str.contains(_THOUSANDS_OR_FRACTION).all()
+            & TEXT.str.contains(".", literal=True).any()
+        )
+    ).alias("is_plain"),
+]
+
+
+def plain_text(name: str) -> str:
+    return unicodedata.normalize("NFC", name).translate(_PLAIN_TABLE).strip()
+
+
+def unread_in(cells: pl.Series, values: pl.Series) -> pl.Series:
+    if values.null_count() == cells.null_count():
+        return cells.clear()
+    return cells.filter(values.is_null()).drop_nulls()
 
 
 def informative(cells: pl.Series) -> pl.Series:
     """The cells that are neither blank nor a word for missing."""
-    cells = cells.drop_nulls()
-    return cells.filter(~cells.str.to_lowercase().is_in(MISSING_WORDS))
+    if not cells.count():
+        return cells.clear()
+    return cells.to_frame("text").filter(_IS_INFORMATIVE).to_series()
 
 
 def choose(name: str, cells: pl.Series, settings: ReadOptions) -> list[Reading]:
@@ -60,6 +107,13 @@ def choose(name: str, cells: pl.Series, settings: ReadOptions) -> list[Reading]:
     known = informative(cells)
     if known.is_empty():
         return [NOTHING]
+    signs = known.to_frame("text").select(_SIGNS).row(0, named=True)
+    is_amount = name == settings.target and not settings.has_classes
+    if signs["wordy_share"] > 0.5 or (signs["has_codes"] and not is_amount):
+        return [LABELS]
+    if signs["is_plain"] and not signs["has_codes"] and settings.decimal != "comma":
+        return [_PLAIN]
+
     distinct = known.unique(maintain_order=True)
     fitting: dict[str, Reading] = {}
     nearest = LABELS, distinct

@@ -1,47 +1,78 @@
-"""What the commands do: read, call the library, say what was read, and write."""
+"""What the subcommands do: call the library, and deliver its result."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
 import click
 import polars as pl
 
-from polars_gini import branch_table, plot_ranking, rank_features
-from polars_gini._execution.local import Frame
-from polars_gini._request.columns import as_expr
-from polars_gini._request.levels import without_nan
-from polars_gini._request.options import ORDERED_SPLITS
-from polars_gini._request.planning import split_for
+import polars_gini as pg
+from polars_gini._execution.faults import naming_files
+from polars_gini._reading.options import spellings
+from polars_gini._request.levels import as_text
 from polars_gini.cli import outputs, terminal
-from polars_gini.cli.inputs import open_input
-from polars_gini.cli.settings import Settings
+from polars_gini.cli.calls import Call, call_on_inputs
+from polars_gini.cli.inputs import scan_tallies
+from polars_gini.cli.settings import Settings, by_column
+from polars_gini.tables import tally_format
 
-MAX_LISTED_CLASSES = 8
 FLAGGED_EXIT_CODE = 3
+_FLAGS_FOR_ROWS = ("weights", "counts", "categorical", "split", "bins", "scheduler", "missing")
 
 
 def rank(settings: Settings) -> None:
-    if settings.plot and not (find_spec("altair") and find_spec("vl_convert")):
-        raise click.UsageError("--plot needs the extra `plot`: pip install '.[plot]'")
-    ranking, settings = _compute(
-        settings,
-        lambda frame, features, splits, **options: rank_features(
-            frame, features=features, split=splits, **options
-        ),
-    )
-    # Columns that --categorical names hold numbers as text on purpose.
-    meant = pl.col("flags").list.filter(pl.element() != "numbers as text")
-    is_code = pl.col("feature").is_in(pl.Series(settings.categorical, dtype=pl.String).implode())
-    ranking = ranking.with_columns(pl.when(is_code).then(meant).otherwise("flags"))
+    _check_plotting(settings)
+    ranking, settings = _rank_tallies(settings) if settings.tallies else _rank_rows(settings)
     if settings.plot:
-        outputs.write_chart(plot_ranking(ranking, settings.top or 20), settings.plot)
+        chart = pg.plot_ranking(ranking, settings.top or 20, target=settings.target)
+        outputs.write_chart(chart, settings.plot)
     shown = ranking.filter(pl.col("rank") <= settings.top) if settings.top else ranking
     _deliver(shown, settings, terminal.show_ranking)
     _fail_on_flags(ranking, settings.fail_on)
+
+
+def _rank_rows(settings: Settings) -> tuple[pl.DataFrame, Settings]:
+    with call_on_inputs(settings) as call:
+        options = _splitting(call) | call.splits_and_bins()
+        ranking = pg.rank_features(call.frame, call.target, features=call.features, **options)
+        ranking = ranking.lazy().collect()
+    # Columns that --categorical names hold numbers as text on purpose.
+    meant = pl.col("flags").list.filter(pl.element() != "numbers as text")
+    is_code = pl.col("feature").is_in(
+        pl.Series(call.settings.categorical, dtype=pl.String).implode()
+    )
+    return ranking.with_columns(pl.when(is_code).then(meant).otherwise("flags")), call.settings
+
+
+def _rank_tallies(settings: Settings) -> tuple[pl.DataFrame, Settings]:
+    unfit = [name for name in _FLAGS_FOR_ROWS if getattr(settings, name)]
+    if unfit or settings.nulls == "drop" or settings.criterion == "variance":
+        flag = (
+            unfit[0]
+            if unfit
+            else "nulls drop"
+            if settings.nulls == "drop"
+            else "criterion variance"
+        )
+        raise click.UsageError(f"--{flag} needs the rows, and does not go with --tallies")
+    tallies = scan_tallies(settings.inputs, settings)
+    with naming_files(tallies):
+        schemes = tally_format.schemes_of(tally_format.as_tally(tallies))
+        features = replace(settings, target=None, by=()).resolved(schemes).features
+        if len(features) < len(schemes):
+            tallies = tallies.filter(pl.col("feature").is_in(features))
+        options: dict[str, Any] = {"criterion": settings.criterion, "min_leaf": settings.min_leaf}
+        ranking = pg.rank_tally(tallies, by=_by_in(tallies, settings), **options)
+    return ranking, replace(settings, target=next(iter(schemes.values())).target)
+
+
+def _by_in(tallies: pl.LazyFrame, settings: Settings) -> Sequence[str]:
+    own = [name for name in tallies.collect_schema() if name not in tally_format.COLUMNS]
+    return Settings(inputs=(), tallies=True, by=settings.by).resolved(own).by
 
 
 def _fail_on_flags(ranking: pl.DataFrame, flags: tuple[str, ...]) -> None:
@@ -54,29 +85,105 @@ def _fail_on_flags(ranking: pl.DataFrame, flags: tuple[str, ...]) -> None:
         raise click.exceptions.Exit(FLAGGED_EXIT_CODE)
 
 
+def select(settings: Settings) -> None:
+    with call_on_inputs(settings) as call:
+        options = call.shared() | call.splits_and_bins(is_always_binned=True)
+        options |= {"k": settings.k, "keep": call.settings.keep, "criterion": settings.criterion}
+        selection = pg.select_features(call.frame, call.target, features=call.features, **options)
+        selection = selection.lazy().collect()
+    _deliver(selection, settings, terminal.show_selection)
+
+
+def explain(settings: Settings) -> None:
+    _check_plotting(settings)
+    with call_on_inputs(settings) as call:
+        options, features = _splitting(call) | call.splits_and_bins(), call.features
+        # With one feature, a general --split can only mean that one.
+        if (
+            len(features) == 1
+            and list(kinds := by_column(settings.split)) == [None]
+            and kinds[None] != "auto"
+        ):
+            options["split"] = kinds[None]
+        positive = None if settings.positive is None else _class_named(settings.positive, call)
+        feature = features[0] if len(features) == 1 else features
+        table = pg.branch_table(call.frame, feature, call.target, positive=positive, **options)
+        table = table.lazy().collect()
+    if settings.plot:
+        named = table
+        if len(features) == 1 and "feature" not in table.columns:
+            name = pl.lit(call.settings.features[0]).alias("feature")
+            named = table.clone().insert_column(table.columns.index("branch"), name)
+        outputs.write_chart(pg.plot_branches(named, target=call.settings.target), settings.plot)
+    _deliver(table, settings, terminal.show_branches)
+
+
+def _class_named(text: str, call: Call) -> object:
+    """The class that reads as `text`, or else that text, which the library refuses."""
+    whole = pg.branch_table(call.frame, call.target.is_null(), call.target, backend="polars")
+    classes = whole.lazy().collect()["class_shares"][0].struct.field("class")
+    return _value_named(text, classes)
+
+
+def _value_named(text: str, values: pl.Series) -> object:
+    by_text = dict(zip(as_text(values).fill_null(""), values, strict=True))
+    for spelling in text, f"{text}.0", *spellings(text, by_text):
+        if spelling in by_text:
+            return by_text[spelling]
+    return text
+
+
+def tally(settings: Settings) -> None:
+    like = scan_tallies([str(settings.like)], settings).collect() if settings.like else None
+    if like is not None:  # Today's labels may all happen to look like numbers.
+        schemes = tally_format.schemes_of(tally_format.as_tally(like, "--like"))
+        labels = tuple(name for name, scheme in schemes.items() if scheme.kind == tally_format.TEXT)
+        settings = replace(settings, known_labels=labels)
+    with call_on_inputs(settings, unused="without a class") as call:
+        features = [call.column(name, as_text=True) for name in call.settings.features]
+        options = call.shared() | {"bins": call.splits_and_bins(is_always_binned=True)["bins"]}
+        counted = pg.tally(
+            call.frame, call.target, features=features, by=call.by, like=like, **options
+        )
+    assert settings.output
+    outputs.write_table(counted, settings.output)
+
+
+def drift(settings: Settings) -> None:
+    _check_plotting(settings)
+    tallies = scan_tallies(settings.inputs, settings)
+    with naming_files(tallies):
+        by, reference = _by_in(tally_format.as_tally(tallies), settings), None
+        if settings.reference:
+            keys = tallies.select(pl.selectors.by_name(by)).unique().collect()
+            parts = (text.split(",", len(by) - 1) for text in settings.reference)
+            groups = [tuple(map(_value_named, texts, keys)) for texts in parts]
+            reference = groups if len(by) > 1 else [value for (value,) in groups]
+        table = pg.drift(tallies, by, reference=reference)
+    if settings.plot:
+        outputs.write_chart(pg.plot_ranking(table), settings.plot)
+    _deliver(table, settings, terminal.show_drift)
+
+
 def compile_kernels() -> None:
     """Run jobs that need every kernel."""
     row = pl.int_range(1 << 18)
     table = pl.select(id=row.cast(pl.String), noise=row.hash(1), target=row.hash(2) % 2)
-    rank_features(table, "target", backend="numba")
+    pg.rank_features(table, "target", backend="numba")
+    pg.rank_features(table, "target", bins=[0], backend="numba")
     too_long_for_one_batch = pl.concat([table.lazy().drop("id")] * 64)
-    rank_features(too_long_for_one_batch, "target", backend="numba").collect()
+    pg.rank_features(too_long_for_one_batch, "target", backend="numba").collect()
     terminal.say("The kernels are compiled.")
 
 
-def explain(settings: Settings) -> None:
-    def branches(
-        frame: Frame, features: list[pl.Expr], splits: dict[str, Any], **options: Any
-    ) -> Frame:
-        if len(features) != 1:
-            raise click.UsageError("--feature takes one column")
-        # With one feature, a general --split can only mean that one.
-        split = next(iter(splits.values()))
-        if list(settings.splits) == [None] and settings.splits[None] != "auto":
-            split = settings.splits[None]
-        return branch_table(frame, features[0], split=split, **options)
+def _splitting(call: Call) -> dict[str, Any]:
+    options = {name: getattr(call.settings, name) for name in ("nulls", "criterion", "min_leaf")}
+    return options | call.shared() | {"by": call.by}
 
-    _deliver(*_compute(settings, branches), terminal.show_branches)
+
+def _check_plotting(settings: Settings) -> None:
+    if settings.plot and not (find_spec("altair") and find_spec("vl_convert")):
+        raise click.UsageError("--plot needs the extra `plot`: pip install '.[plot]'")
 
 
 def _deliver(table: pl.DataFrame, settings: Settings, show: Callable[[pl.DataFrame], None]) -> None:
@@ -86,91 +193,3 @@ def _deliver(table: pl.DataFrame, settings: Settings, show: Callable[[pl.DataFra
         show(table)
     else:
         outputs.print_table(table, settings.output_format)
-
-
-def _compute(settings: Settings, function: Callable[..., Frame]) -> tuple[pl.DataFrame, Settings]:
-    """The table, and the settings with their columns resolved."""
-    with ExitStack() as cleanup:
-        progress = cleanup.enter_context(terminal.Progress())
-        frame, settings, notes = open_input(settings, cleanup, progress)
-        schema = frame.collect_schema()
-
-        def column(name: str) -> pl.Expr:
-            return _column(name, schema[name], settings)
-
-        target = column(settings.target)
-        if (
-            settings.target in settings.categorical
-            and schema[settings.target].is_numeric()
-            and settings.criterion != "variance"
-        ):
-            target = without_nan(target, schema[settings.target]).cast(pl.String)
-        table = function(
-            progress.watching(frame),
-            [column(name) for name in settings.features],
-            {name: _split(name, schema[name], settings) for name in settings.features},
-            target=target,
-            by=[column(name) for name in settings.by],
-            weights=settings.weights,
-            **{
-                name: getattr(settings, name)
-                for name in ("nulls", "criterion", "min_leaf", "bins", "backend")
-            },
-        )
-        table = table.lazy().collect()
-        summary = _summary(frame, target, settings)
-    for line in [*(f"Note: {note}" for note in notes), summary]:
-        terminal.say(line)
-    return table, settings
-
-
-def _column(name: str, dtype: pl.DataType, settings: Settings) -> pl.Expr:
-    """A column with --missing and --case applied, as they must be to typed cells too."""
-    values = as_expr(name, "column")
-    is_text = dtype in (pl.String, pl.Categorical, pl.Enum)
-    if settings.missing and (is_text or dtype.is_numeric()):
-        common = pl.String if is_text else pl.Float64
-        words = pl.Series(settings.missing, dtype=pl.String)
-        markers = words.cast(common, strict=False).drop_nulls().to_list()
-        values = pl.when(~values.cast(common).is_in(markers)).then(values)
-    return (
-        values.cast(pl.String).str.to_lowercase() if is_text and settings.case == "fold" else values
-    )
-
-
-def _split(name: str, dtype: pl.DataType, settings: Settings) -> str:
-    """A column's own --split, or else the general one if it suits the column."""
-    usual = "multiway" if name in settings.categorical else split_for(name, dtype, "auto")
-    general = settings.splits.get(None, "auto")
-    suits = general == "multiway" or (general in ORDERED_SPLITS) == (usual in ORDERED_SPLITS)
-    return settings.splits.get(name, general if suits and general != "auto" else usual)
-
-
-def _summary(frame: Frame, target: pl.Expr, settings: Settings) -> str:
-    """The line that says what was read. It refuses classes that differ only in letter case."""
-    from polars_gini._reading.conversion import case_clash
-
-    schema = frame.collect_schema()
-    dtype = pl.LazyFrame(schema=schema).select(target).collect_schema().dtypes()[0]
-    counts = without_nan(target, dtype).is_not_null()
-    if settings.weights:
-        counts &= as_expr(settings.weights, "weights").cast(pl.Float64) > 0
-    label = pl.when(counts).then(counts if settings.criterion == "variance" else target)
-    # Split on itself, the target gives one branch per class, and one for the rows left out.
-    table = branch_table(frame, label, counts, split="multiway", backend="polars")
-    classes = table.lazy().collect()
-    kept = classes.filter(pl.col("class_shares").list.first().struct.field("class"))
-    if not settings.case and (clash := case_clash(settings.target, set(kept["branch"]))):
-        raise ValueError(f"{clash}, which changes the target's classes")
-
-    rows = int(classes["rows"].sum())
-    line = f"Read {rows:,} rows, left out {rows - int(kept['rows'].sum()):,}; {settings.target}"
-    if settings.criterion == "variance":
-        return f"{line} is numeric"
-    commonest = kept.sort("rows", descending=True, maintain_order=True).head(MAX_LISTED_CLASSES)
-    listed = ", ".join(
-        f"{name} ({count:,})" for name, count in commonest.select("branch", "rows").rows()
-    )
-    noun = "classes" if kept.height > 1 else "class"
-    more = ", ..." if kept.height > commonest.height else ""
-    return f"{line} has {kept.height:,} {noun}: {listed}{more}"

@@ -42,7 +42,7 @@ def write_table(table: pl.DataFrame, path: Path) -> None:
             table.write_ipc(draft)
 
 
-def write_chart(chart: alt.Chart, path: Path) -> None:
+def write_chart(chart: alt.LayerChart | alt.VConcatChart, path: Path) -> None:
     with _replacing(path) as draft:
         if path.suffix.lower() == ".html":
             page = chart.to_html(

@@ -1,26 +1,25 @@
-"""What a person sees: tables on stdout, and messages and progress on stderr."""
+"""What a person sees: tables on stdout, and messages on stderr."""
 
 from __future__ import annotations
 
 import re
 import sys
-import time
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import click
 import polars as pl
-from rich import box, progress
+from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from polars_gini._execution.local import Frame
 from polars_gini._request.levels import as_text
 from polars_gini.tables.ranked import SIGNIFICANCE
 
+Formats = dict[str, tuple[str, Callable[[Any], str]]]  # By heading, a column and its spelling.
+
 BAR_WIDTH = 10
-PATIENCE = 1.0  # seconds before a progress bar appears
 _CHANCE_NOTE = f"-- not significant from here on (q > {SIGNIFICANCE}) --"
 _NOTE_MARK = "\x01"  # Holds a note's place. No cell has it, since `printable` spells it out.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -33,56 +32,6 @@ def printable(text: str) -> str:
 
 def say(line: str) -> None:
     click.echo(printable(line), err=True)
-
-
-class Progress:
-    """Rows read so far. It shows only on a terminal, and only once a job has proved long."""
-
-    def __init__(self) -> None:
-        console = Console(stderr=True)
-        self._bar = progress.Progress(
-            progress.TextColumn("{task.description}"),
-            progress.BarColumn(),
-            progress.TextColumn("{task.completed:,.0f} rows"),
-            progress.TimeElapsedColumn(),
-            console=console,
-            transient=True,
-            disable=not console.is_terminal,
-        )
-        self._task = self._bar.add_task("", total=None)
-        self._began = time.monotonic()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._bar.live.is_started:
-            self._bar.stop()
-
-    def start(self, description: str) -> None:
-        self._bar.update(self._task, description=description, completed=0)
-
-    def advance(self, rows: int) -> None:
-        self._bar.advance(self._task, rows)
-        if time.monotonic() - self._began > PATIENCE and not self._bar.live.is_started:
-            self._bar.start()
-
-    def watching(self, frame: Frame) -> Frame:
-        """The frame, made to report the rows that each pass reads."""
-        self.start("counting")
-        if self._bar.disable:
-            return frame
-        if not isinstance(frame, pl.LazyFrame):
-            self._bar.start()
-            return frame
-
-        def report(rows: pl.DataFrame) -> pl.DataFrame:
-            self.advance(rows.height)
-            return rows
-
-        return frame.map_batches(
-            report, streamable=True, projection_pushdown=True, validate_output_schema=False
-        )
 
 
 def show_ranking(ranking: pl.DataFrame) -> None:
@@ -115,24 +64,61 @@ def _split_in_brief(row: dict[str, Any]) -> str:
     return str(row["rule"] or "").removeprefix(f"{row['feature']} ")
 
 
-def show_branches(branches: pl.DataFrame) -> None:
-    if "mean" in branches.columns:
-        outcome, outcomes = ">mean", list(map(_number, branches["mean"]))
-    else:
-        outcome, outcomes = "<classes", list(map(_shares, branches["class_shares"]))
+def show_selection(selection: pl.DataFrame) -> None:
     rows = [
-        [
-            row["branch"],
-            f"{row['rows']:,}",
-            f"{row['share']:.1%}",
-            text,
-            _number(row["impurity"]),
-            _number(row["remainder"]),
-        ]
-        for row, text in zip(branches.iter_rows(named=True), outcomes, strict=True)
+        [str(rank), feature, _number(added), _number(alone), rival or ""]
+        for rank, feature, _, added, alone, rival in selection.iter_rows()
     ]
-    headings = ["<branch", ">rows", ">share", outcome, ">impurity", ">remainder"]
-    _show(branches[:, : branches.columns.index("branch")], headings, rows, {})
+    headings = [">#", "<feature", ">adds", ">alone", "<redundant with"]
+    _show(
+        pl.DataFrame(),
+        headings,
+        rows,
+        {int(selection["selected"].sum()): "-- not selected from here on --"},
+    )
+
+
+def show_branches(branches: pl.DataFrame) -> None:
+    formats: Formats = {
+        "<branch": ("branch", str),
+        ">rows": ("rows", "{:,}".format),
+        ">share": ("share", _percent),
+    }
+    if "rate" in branches.columns:
+        formats |= {">events": ("events", "{:,}".format), ">rate": ("rate", "{:.2%}".format)}
+        formats |= {f">{name}": (name, "{:.3f}".format) for name in ("lift", "woe", "iv")}
+    else:
+        formats |= (
+            {">mean": ("mean", _number)}
+            if "mean" in branches.columns
+            else {"<classes": ("class_shares", _shares)}
+        )
+        formats |= {f">{name}": (name, _number) for name in ("impurity", "remainder")}
+    _show_columns(branches, "branch", formats)
+
+
+def show_drift(table: pl.DataFrame) -> None:
+    formats: Formats = {
+        "<feature": ("feature", str),
+        ">rows": ("rows", "{:,}".format),
+        ">missing": ("null_share", _percent),
+    }
+    formats |= {f">{name}": (name, "{:.3f}".format) for name in ("psi", "iv")}
+    _show_columns(
+        table, "feature", formats | {">adjusted share": ("adjusted_share", "{:.2%}".format)}
+    )
+
+
+def _show_columns(table: pl.DataFrame, first: str, formats: Formats) -> None:
+    """Show the keys, which stand ahead of the column `first`, and then these columns."""
+    columns = [
+        ["" if x is None else spell(x) for x in table[name]] for name, spell in formats.values()
+    ]
+    _show(table[:, : table.columns.index(first)], list(formats), zip(*columns, strict=True), {})
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}"
 
 
 def _shares(classes: pl.Series) -> str:

@@ -54,11 +54,11 @@ def _panel(
     if outcome == "class_shares":
         right = _class_shares(rows)
     else:
-        right = _values(rows, outcome, (whole[outcome] * whole["share"]).sum(), scale)
+        right = _values(rows, outcome, float((whole[outcome] * whole["share"]).sum()), scale)
 
     facts = [f"{whole['rows'].sum():,} rows"]
     if "iv" in whole.columns and not whole["iv"].has_nulls():
-        facts.append(f"information value {style.number(whole['iv'].sum())}")
+        facts.append(f"information value {style.number(float(whole['iv'].sum()))}")
     if drawn.height < whole.height:
         facts.append(f"the {drawn.height} largest of {whole.height:,} branches")
     name = style.groups_in_words(whole[keys].head(1))[0] if keys else ""

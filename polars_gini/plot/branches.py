@@ -56,7 +56,7 @@ def plot_branches(
     panels = branches.partition_by(keys, maintain_order=True) if keys else [branches]
     if len(panels) > MAX_PANELS:
         raise ValueError(
-            f"the table would need {len(panels):,} panels, past the limit of {MAX_PANELS}; filter it"
+            f"the table would need {len(panels):,} panels, and the limit is {MAX_PANELS}; filter it"
         )
     title = title or f"{target or 'The target'} in each branch"
     return branch_charts.stacked(panels, keys, outcome, title)

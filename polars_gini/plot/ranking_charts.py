@@ -48,7 +48,7 @@ def bars(ranking: pl.DataFrame, top: int | None, title: str) -> alt.LayerChart:
     colours = alt.Scale(domain=verdicts, range=[_COLOURS[name] for name in verdicts])
     rows = style.chart_of(pl.DataFrame(entries), width=380).encode(style.names_axis("feature"))
     drawn = rows.mark_bar().encode(
-        alt.X("length:Q", title="adjusted gain", axis=style.number_axis()),
+        alt.X("length:Q", title="adjusted gain", axis=style.number_axis(grid=False)),
         alt.Color("verdict:N", scale=colours, legend=alt.Legend(title=None, orient="bottom")),
         tooltip=["feature:N", "words:N", "verdict:N"],
     )
@@ -70,7 +70,7 @@ def _in_words(row: dict[str, Any]) -> str:
     notes = [_DOUBTFUL] if _verdict(row) == _DOUBTFUL else []
     if row["gain"] > 0:
         chance = min(1 - row["adjusted_gain"] / row["gain"], 1)
-        notes.append(f"raw gain {chance:.0%} chance")
+        notes.append(f"{chance:.0%} of its raw gain is chance")
     return "  ·  ".join([style.number(row["adjusted_gain"]), *notes, *(row.get("flags") or [])])
 
 
@@ -106,7 +106,7 @@ def heat_map(
     scale = alt.Scale(
         scheme="oranges" if value == "psi" else "blues", domain=[0, highest], clamp=True
     )
-    legend = alt.Legend(title=value.replace("_", " "), format=".2~s" if highest >= 1000 else ".2~g")
+    legend = alt.Legend(title=value.replace("_", " "), labelExpr=style.NUMBER_LABEL)
     shade = alt.Color("value:Q", scale=scale, legend=legend)
     layers = [
         rows.mark_rect(stroke="white").encode(

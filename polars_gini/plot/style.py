@@ -15,6 +15,7 @@ from polars_gini._scoring.wording import MISSING
 STRONG, FAINT, FLAGGED, INK = "#2166ac", "#b4bcc4", "#d6760e", "#30363d"
 ROW_HEIGHT = 20
 MAX_LABEL_LENGTH = 48
+NUMBER_LABEL = "replace(format(datum.value, abs(datum.value) >= 1000 ? '~s' : '~g'), 'G', 'B')"
 _CONTROL = r"[\x00-\x1f\x7f-\x9f]"  # These cannot stand in an SVG.
 
 
@@ -46,7 +47,12 @@ def chart_of(rows: pl.DataFrame, **size: Any) -> alt.Chart:
 def heading(title: str, lines: Sequence[str] = (), size: int = 15) -> alt.Title:
     subtitle = [safe(line) for line in lines if line]
     return alt.Title(
-        safe(title), subtitle=subtitle, anchor="start", fontSize=size, subtitleColor="#57606a"
+        safe(title),
+        subtitle=subtitle,
+        anchor="start",
+        offset=10,
+        fontSize=size,
+        subtitleColor="#57606a",
     )
 
 
@@ -63,8 +69,7 @@ def names_axis(field: str, *, is_shown: bool = True) -> alt.Y:
 
 
 def number_axis(**options: Any) -> alt.Axis:
-    label = "format(datum.value, abs(datum.value) >= 1000 ? '~s' : '~g')"
-    return alt.Axis(labelExpr=f"replace({label}, 'G', 'B')", tickCount=5, **options)
+    return alt.Axis(labelExpr=NUMBER_LABEL, tickCount=5, **options)
 
 
 def labelled_bars(rows: alt.Chart, bars: alt.Chart, end: str, words: str) -> alt.LayerChart:

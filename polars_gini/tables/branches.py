@@ -150,7 +150,17 @@ def branch_table(
     >>> branch_table(df, "age", "y", positive=1, bins=[3]).select("branch", "events", "rows").rows()
     [('age <= 3', 1, 3), ('age > 3', 1, 2)]
     """
-    with opened(frame, target, feature, by, weights, counts, progress=progress) as table:
+    options = Options(criterion_named(criterion), nulls, backend, min_leaf=min_leaf)
+    with opened(
+        frame,
+        target,
+        feature,
+        by,
+        weights,
+        counts,
+        has_classes=options.criterion.has_classes,
+        progress=progress,
+    ) as table:
         job = plan_job(
             table.column_dtypes,
             target,
@@ -160,7 +170,7 @@ def branch_table(
             counts=counts,
             split=split,
             bins=bins,
-            options=Options(criterion_named(criterion), nulls, backend, min_leaf=min_leaf),
+            options=options,
         )
         if positive is not None and not job.criterion.has_classes:
             raise ValueError("`positive` names a class, and the variance criterion has none")

@@ -39,7 +39,7 @@ def choose(
     waiting = np.arange(len(names))
     measured = count(waiting, None)
     tie = ROUNDING * measured.parents.impurity[0]
-    alone = _added(measured, np.ones(len(names), bool), tie)
+    alone = _added(measured, np.ones(len(names), bool), np.inf, tie)
     least = Added(*(values.copy() for values in alone))
     # By candidate: the chosen feature that leaves it least, and what that leaves.
     rival, left_by_rival = np.full(len(names), -1), np.full(len(names), np.inf)
@@ -55,7 +55,8 @@ def choose(
         chosen.append(best)
         waiting = waiting[waiting != best]
         if len(waiting):
-            added = _added(count(waiting, best), least.is_significant[waiting], tie)
+            own_gain = alone.adjusted_gain[waiting]
+            added = _added(count(waiting, best), least.is_significant[waiting], own_gain / 2, tie)
             for lowest, values in zip(least, added, strict=True):
                 lowest[waiting] = np.minimum(lowest[waiting], values)
             left = np.where(added.gain > 0, added.adjusted_gain.clip(0), -1.0)
@@ -86,13 +87,16 @@ def _in_order(candidates: Array, least: Added, alone: Added, tie: float) -> Arra
     return np.asarray(candidates[np.lexsort((*keys, ~least.is_significant[candidates]))])
 
 
-def _added(measured: Measured, is_tested: Array, tie: float) -> Added:
-    """The gains within the groups, weighted by their shares. Only some are tested."""
+def _added(measured: Measured, may_pass: Array, enough: Array | float, tie: float) -> Added:
+    """The gains within the groups, weighted by their shares.
+
+    A test within small groups is weak, so one that keeps `enough` of a real gain needs none.
+    """
     parents, criterion = measured.parents, measured.job.criterion
     summary = chance.merge_summaries(
         measured.summarise(lambda tables, parents: chance.summarise(criterion, tables, parents))
     )
-    units = np.arange(parents.unit_count).reshape(len(is_tested), -1)
+    units = np.arange(parents.unit_count).reshape(len(may_pass), -1)
     weight = parents.sums.weight.take(units)
     gain, by_chance = (
         (by_unit.take(units) * weight).sum(axis=1) / weight.sum(axis=1)
@@ -101,11 +105,9 @@ def _added(measured: Measured, is_tested: Array, tie: float) -> Added:
             chance.gain_by_chance(summary, parents, criterion),
         )
     )
-    is_significant = is_tested.copy()
-    if is_tested.any():
-        level = SIGNIFICANCE / is_tested.sum()  # Bonferroni's correction.
-        is_significant[is_tested] = (
-            chance.stratified_p_values(summary, parents, units[is_tested]) <= level
-        )
     gain, adjusted = (np.where(abs(x) <= tie, 0.0, x) for x in (gain, gain - by_chance))
-    return Added(gain, adjusted, is_significant & (adjusted > 0))
+    is_significant = may_pass & (adjusted > 0)
+    if (is_tested := is_significant & (adjusted <= enough)).any():
+        p_values = chance.stratified_p_values(summary, parents, units[is_tested])
+        is_significant[is_tested] = p_values <= SIGNIFICANCE / may_pass.sum()  # After Bonferroni.
+    return Added(gain, adjusted, is_significant)

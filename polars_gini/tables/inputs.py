@@ -2,16 +2,100 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import logging
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from os import PathLike, fspath
+from pathlib import Path
+
+import polars as pl
 
 from polars_gini._execution.local import Frame, as_input
 from polars_gini._execution.passes import Input
+from polars_gini._execution.progress import Progress
+from polars_gini._execution.temporary import naming_full_folder
+from polars_gini._reading import files
+from polars_gini._reading.options import ReadOptions
 from polars_gini._request.columns import Column, Columns
+
+Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
 @contextmanager
 def opened(
-    frame: Frame, target: Column, features: Columns | None, *roles: Columns | None, progress: bool
+    frame: Frame,
+    target: Column,
+    features: Columns | None,
+    *roles: Columns | None,
+    has_classes: bool = True,
+    progress: bool,
 ) -> Iterator[Input]:
-    yield as_input(frame)
+    """Of text files, it reads only the columns that the arguments name, if they are all names."""
+    if not _is_paths(frame):
+        yield as_input(frame)
+        return
+    given = [role for role in (target, features, *roles) if role is not None]
+    columns = [
+        column for role in given for column in (role if isinstance(role, list | tuple) else [role])
+    ]
+    names = tuple(dict.fromkeys(column for column in columns if isinstance(column, str)))
+    is_all_named = features is not None and all(isinstance(column, str) for column in columns)
+    options = ReadOptions(
+        target=target if isinstance(target, str) else None, has_classes=has_classes, named=names
+    )
+    advice = " (these are options of `read_table`)"
+    with scanned(frame, options, names if is_all_named else None, progress, advice) as rows:
+        yield as_input(rows)
+
+
+@contextmanager
+def scanned(
+    paths: Paths,
+    options: ReadOptions,
+    columns: Sequence[str] | None,
+    progress: bool,
+    advice: str = "",
+) -> Iterator[pl.LazyFrame]:
+    """The files' rows, which may rest on temporary files. The caller reports unknown columns."""
+    inputs = [fspath(paths)] if isinstance(paths, str | PathLike) else [fspath(p) for p in paths]
+    with tempfile.TemporaryDirectory(prefix="polars-gini-") as name:
+        try:
+            with naming_full_folder(), Progress(progress) as bar:
+                found = files.open_files(
+                    inputs, files.find_files(inputs, Path(name)), options, Path(name)
+                )
+                is_known = columns is not None and set(columns).issubset(found.columns)
+                rows, notes = found.read(
+                    columns if columns and is_known else found.columns, options, bar
+                )
+        except ValueError as error:
+            raise ValueError(_with_keywords(str(error), advice)) from None
+        for note in notes:
+            logging.getLogger("polars_gini").warning(_with_keywords(note, advice))
+        yield rows
+
+
+def _is_paths(frame: Frame) -> bool:
+    parts = frame if isinstance(frame, list | tuple) and frame else [frame]
+    return all(isinstance(part, str | PathLike) for part in parts)
+
+
+def _with_keywords(message: str, advice: str) -> str:
+    """The reader's message with the command's flags spelled as keywords."""
+
+    def as_keyword(flag: re.Match[str]) -> str:
+        name, value = flag["name"].replace("-", "_"), flag["value"]
+        if name in ("header", "no_quotes"):
+            return f"{name}=True{flag['rest'] or ''}"
+        if value is None or value in _NOT_VALUES:
+            return f"`{name}`{flag['rest'] or ''}"
+        return f"{name}={value!r}" if value[0].isalpha() else f"{name}={value}"
+
+    flags = r"""(?<=[ (])--(?P<name>[a-z][a-z-]+)(?P<rest> (?P<value>'[^']*'|"[^"]*"|[\w-]+))?"""
+    worded, count = re.subn(flags, as_keyword, message)
+    return worded + advice if count else worded
+
+
+_NOT_VALUES = ("or", "if", "takes")

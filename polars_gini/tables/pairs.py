@@ -125,7 +125,17 @@ def rank_pairs(
     >>> rank_pairs(pl.concat([df] * 25), "y").select("feature", "other", "gain").rows()
     [('a', 'b', 0.5)]
     """
-    with opened(frame, target, features, by, weights, counts, progress=progress) as table:
+    options = Options(criterion_named(criterion), backend=backend)
+    with opened(
+        frame,
+        target,
+        features,
+        by,
+        weights,
+        counts,
+        has_classes=options.criterion.has_classes,
+        progress=progress,
+    ) as table:
         job = plan_job(
             table.column_dtypes,
             target,
@@ -135,7 +145,7 @@ def rank_pairs(
             counts=counts,
             split=split,
             bins=bins,
-            options=Options(criterion_named(criterion), backend=backend),
+            options=options,
             result_columns=SCHEMA,
         )
         check_label_splits(split, "pairs")

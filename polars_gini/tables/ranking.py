@@ -133,7 +133,17 @@ def rank_features(
     >>> rank_features(df, "y").select("feature", "gain", "rule", "flags").rows()
     [('age', 0.5, 'age <= 5', []), ('id', 0.5, 'each value of id', ['id'])]
     """
-    with opened(frame, target, features, by, weights, counts, progress=progress) as table:
+    options = Options(criterion_named(criterion), nulls, backend, min_leaf=min_leaf)
+    with opened(
+        frame,
+        target,
+        features,
+        by,
+        weights,
+        counts,
+        has_classes=options.criterion.has_classes,
+        progress=progress,
+    ) as table:
         job = plan_job(
             table.column_dtypes,
             target,
@@ -143,7 +153,7 @@ def rank_features(
             counts=counts,
             split=split,
             bins=bins,
-            options=Options(criterion_named(criterion), nulls, backend, min_leaf=min_leaf),
+            options=options,
             result_columns=SCHEMA,
         )
         if isinstance(frame, pl.LazyFrame) and one_plan.fits_one_plan(job) and not progress:

@@ -31,7 +31,9 @@ class Scores(NamedTuple):
 def checked(measured: Measured | None, job: Job) -> Measured:
     """The measurements, or an error if a table of them would mislead."""
     if measured is None:
-        weighing = " or a weight or count of zero" if job.weights or job.counts else ""
+        weighing = (
+            " or a weight of zero" if job.weights else " or a count of zero" if job.counts else ""
+        )
         raise ValueError(
             f"there are no usable rows: the table is empty, or every row has a missing "
             f"{job.target.name!r}{weighing}; check the target and any filter"

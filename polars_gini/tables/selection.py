@@ -144,7 +144,16 @@ def select_features(
     >>> select_features(df, "y").select("feature", "selected", "redundant_with").rows()
     [('a', True, None), ('b', True, None), ('copy', False, 'a')]
     """
-    with opened(frame, target, features, weights, counts, progress=progress) as table:
+    options = Options(criterion_named(criterion), backend=backend)
+    with opened(
+        frame,
+        target,
+        features,
+        weights,
+        counts,
+        has_classes=options.criterion.has_classes,
+        progress=progress,
+    ) as table:
         job = plan_job(
             table.column_dtypes,
             target,
@@ -154,7 +163,7 @@ def select_features(
             counts=counts,
             split=split,
             bins=bins,
-            options=Options(criterion_named(criterion), backend=backend),
+            options=options,
         )
         check_label_splits(split, "selection")
         work = partial(_select, k, _positions(keep, k, job))

@@ -140,7 +140,7 @@ AMBIGUOUS = {
         "--missing lots",
     ),
     "case of classes": ("n,y\n1,Yes\n2,yes\n3,no\n", ["'Yes'", "'yes'", "classes"], "--case fold"),
-    "duplicate header": ("n,n,y\n1,2,a\n3,4,b\n", ["duplicate header 'n'"], "--duplicates number"),
+    "duplicate target": ("n,y,y\n1,a,2\n3,b,4\n", ["duplicate header 'y'"], "--duplicates number"),
     "short row": ("n,m,y\n1,2,a\n3,b\n5,6,b\n7,8,a\n", ["line 3", "ragged"], "--ragged skip"),
     "long row": ("n,y\n1,a\n2,b\n3,4,b\n7,a\n", ["line 4", "ragged"], "--ragged skip"),
     "stray quote": ('n,y\n1,a\n2,"b\n3,a\n4,b\n', ["line 3", "quote mark"], "--no-quotes"),
@@ -452,9 +452,9 @@ def test_compile_leaves_nothing_to_compile(tmp_path):
     kernels = re.findall(r"@kernel\ndef (\w+)", "".join(p.read_text() for p in cache.glob("*.py")))
     code = f"""if True:
         from polars_gini.cli import commands
-        from polars_gini._counting.kernels import hashing, labels, numbers
+        from polars_gini._counting.kernels import bins, hashing, labels, numbers
         commands.compile_kernels()
-        found = vars(hashing) | vars(labels) | vars(numbers)
+        found = vars(bins) | vars(hashing) | vars(labels) | vars(numbers)
         print([len(found[name].stats.cache_hits) for name in {kernels}])
     """
     process = subprocess.run(

@@ -133,7 +133,7 @@ def test_an_object_column_is_not_skipped():
         (TABLE, {"split": {"weather": "bins"}}, "needs ordered values, but 'weather' is String"),
         (TABLE, {"target": "weather", "criterion": "variance"}, "must be numbers, but 'weather'"),
         (TABLE.with_columns(y=INF), {"criterion": "variance"}, "'y' holds an infinite value"),
-        ("table.parquet", {}, "`frame` must be.*scan_parquet"),
+        (7, {}, "`frame` must be.*a path"),
     ],
 )
 def test_a_request_without_an_answer(frame, options, message, backend):

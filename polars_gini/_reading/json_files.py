@@ -1,0 +1,60 @@
+"""JSON Lines, and JSON arrays of objects."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from polars_gini._reading import text_files
+from polars_gini._reading.options import ReadOptions
+from polars_gini._reading.raw_table import RawTable
+
+
+def open_json(path: str, options: ReadOptions, folder: Path) -> RawTable:
+    file = text_files.as_plain_file(path, options.encoding, folder)
+    with text_files.open_text(file, "utf-8") as text:
+        is_array = text.read(text_files.SAMPLE_BYTES).lstrip().startswith("[")
+    shape = {"format": "array" if is_array else "newline_delimited", "hive_partitioning": False}
+    source, values = text_files.reading("read_json_objects", file, **shape)
+    query = f"""
+        select json_keys(json) as keys from (select json, row_number() over () as row from {source})
+        group by keys order by min(row)
+    """
+    with text_files.connect(folder) as connection:
+        try:
+            keys = connection.execute(query, values).fetchall()
+        except duckdb.InvalidInputException:
+            _name_the_line(path, file, is_array)
+            raise
+    if not (names := list(dict.fromkeys(name for (own,) in keys for name in own or []))):
+        raise ValueError(f'{path!r} holds no objects; each row must be one, such as {{"age": 31}}')
+
+    def read(positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+        # As text, since another row or file may have NA in the same column.
+        pointers = ["/" + names[i].replace("~", "~0").replace("/", "~1") for i in positions]
+        cells = ", ".join(f"cells[{place + 1}] as c{place}" for place in range(len(positions)))
+        lists = f"select json_extract_string(json, $pointers) as cells from {source}"
+        query = f"select {cells} from ({lists})"
+        with text_files.connect(folder) as connection:
+            yield from text_files.batches(
+                connection, query, values | {"pointers": pointers}, len(positions)
+            )
+
+    return RawTable(path, names, read)
+
+
+def _name_the_line(path: str, file: str, is_array: bool) -> None:
+    """DuckDB gives the place of a fault in bytes, or not at all."""
+    with text_files.open_text(file, "utf-8") as text:
+        for lines_above, document in enumerate([text.read()] if is_array else text):
+            try:
+                json.loads(document.rstrip() or "null")
+            except json.JSONDecodeError as error:
+                raise ValueError(
+                    f"{path!r}, line {lines_above + error.lineno}, is not valid JSON: {error.msg}; "
+                    "the file must be an array of objects, or have one object on each line"
+                ) from None

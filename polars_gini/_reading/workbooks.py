@@ -1,0 +1,98 @@
+"""Excel and OpenDocument workbooks. Each is read whole."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+from python_calamine import CalamineError, CalamineWorkbook
+
+from polars_gini._reading import layout
+from polars_gini._reading.layout import Row
+from polars_gini._reading.options import ReadOptions, spellings
+from polars_gini._reading.raw_table import RawTable, naming
+
+Cells = Sequence[Sequence[Any]]  # A blank cell, or an error, is "".
+
+
+def open_workbook(path: str, options: ReadOptions) -> RawTable:
+    with naming(path, CalamineError), open(path, "rb") as file:
+        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+        name = _sheet_to_read(book, options, path)
+        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+
+    header, start, notes = layout.find_layout(_head(rows, options), options, path)
+    if not options.sheet and len(book.sheet_names) > 1:
+        notes.append(f"the sheet {name!r} is read; --sheet takes {book.sheet_names}")
+    names = layout.column_names(header, options, path, notes)
+    tail = _as_text(rows[start:][-2 * layout.MAX_TITLE_ROWS :])
+    if footer := layout.notes_below(tail, len(names)):
+        notes.append(f"rows below the table skipped: {sum(map(any, tail[-footer:])):,}")
+    if not (body := rows[start : len(rows) - footer]):
+        raise ValueError(f"{path!r} has a header and no rows")
+    return RawTable.of(
+        path, names, [_column(cells, options) for cells in zip(*body, strict=True)], notes
+    )
+
+
+def _sheet_to_read(book: CalamineWorkbook, options: ReadOptions, path: str) -> str:
+    if options.sheet:
+        if not (found := spellings(options.sheet, book.sheet_names)):
+            raise ValueError(
+                f"{path!r} has no sheet {options.sheet!r}; --sheet takes {book.sheet_names}"
+            )
+        return found[0]
+    if len(book.sheet_names) == 1:
+        return book.sheet_names[0]
+
+    filled, with_target = [], []
+    for name in book.sheet_names:
+        head = _head(
+            book.get_sheet_by_name(name).to_python(
+                skip_empty_area=False, nrows=layout.HEAD_ROWS + (options.skip_rows or 0)
+            ),
+            options,
+        )
+        if any(map(any, head[options.skip_rows or 0 :])):
+            filled.append(name)
+            # A data dictionary names the target too, but in a row below its own header.
+            header = head[layout.first_row(head, replace(options, target=None), path)]
+            with_target += [name] if spellings(options.target, header) else []
+    if len(candidates := with_target or filled or book.sheet_names[:1]) > 1:
+        raise ValueError(
+            f"{path!r} has several sheets that could hold the table: {candidates}; "
+            "choose one with --sheet"
+        )
+    return candidates[0]
+
+
+def _head(rows: Cells, options: ReadOptions) -> list[Row]:
+    return _as_text(rows[: layout.HEAD_ROWS + (options.skip_rows or 0)])
+
+
+def _as_text(rows: Cells) -> list[Row]:
+    return [[_text(cell) for cell in row] for row in rows]
+
+
+def _text(cell: object) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
+
+
+def _column(cells: Sequence[Any], options: ReadOptions) -> pl.Series:
+    """Cells of one type keep it. Mixed ones become text that loses no digit."""
+    values = [None if cell == "" else cell for cell in cells]
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds and kinds <= {int, float}:
+        return pl.Series(values, dtype=pl.Float64, strict=False)
+    if kinds == {datetime.date, datetime.datetime}:
+        return pl.Series(values, dtype=pl.Datetime, strict=False)
+    if len(kinds) == 1:
+        return pl.Series(values)
+    mark = "," if options.decimal == "comma" else "."
+    texts = (
+        _text(cell).replace(".", mark) if isinstance(cell, float) else _text(cell) for cell in cells
+    )
+    return pl.Series(list(texts), dtype=pl.String)
