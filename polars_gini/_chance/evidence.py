@@ -121,7 +121,9 @@ def _weighted_evidence(tables: Tables, parents: Parents, unit: Array) -> tuple[A
     # A class that a branch lacks has the deviance 2e.
     lacking = (sizes - arrays.add_up(branch, expected, branch_count)) / branch_effect
     lacking[np.bincount(branch) == np.bincount(parents.class_unit).take(tables.branch_unit)] = 0
-    g = arrays.add_up(unit, deviance(observed, expected) / effect, unit_count)
+    # A deviance's mean is high by about 1/6e (Williams, 1976), which adds up over many cells.
+    bias = 1 / (6 * (expected / effect).clip(1))
+    g = arrays.add_up(unit, deviance(observed, expected) / effect - bias, unit_count)
     g += 2 * arrays.add_up(tables.branch_unit, lacking, unit_count)
     is_dense = expected / branch_effect.take(branch) >= COCHRAN_ROWS * (1 - 1e-9)
     correction = _continuity_correction(observed, expected, branch_rows, class_rows, total)

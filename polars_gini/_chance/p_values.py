@@ -85,7 +85,11 @@ def _numeric_score(evidence: NumericEvidence, margins: Margins) -> GammaScore:
     freedom = margins.over_branches(margins.branches.repeats) - 1
     mean = np.maximum(evidence.mean, np.minimum(freedom, evidence.mean + 1))
     scale = ratio(evidence.variance, evidence.scale_sum).clip(CHI_SQUARE_SCALE)
-    return _pearson_type_3(evidence.chi_square, mean, evidence.variance, scale)
+    # A branch of one row brings no variance. Give it that of two, or any height would seem rare.
+    variance = np.where(
+        evidence.variance > NO_VARIANCE, np.maximum(evidence.variance, scale**2 / 4), 0
+    )
+    return _pearson_type_3(evidence.chi_square, mean, variance, scale)
 
 
 def _pearson_type_3(statistic: Array, mean: Array, variance: Array, scale: Array) -> GammaScore:

@@ -20,9 +20,9 @@ Cells = Sequence[Sequence[Any]]  # A blank cell, or an error, is "".
 
 def open_workbook(path: str, options: ReadOptions) -> RawTable:
     with naming(path, CalamineError), open(path, "rb") as file:
-        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(file)
         name = _sheet_to_read(book, options, path)
-        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        rows = _rows_of(book, name)
 
     header, start, notes = layout.find_layout(_head(rows, options), options, path)
     if not options.sheet and len(book.sheet_names) > 1:
@@ -50,12 +50,7 @@ def _sheet_to_read(book: CalamineWorkbook, options: ReadOptions, path: str) -> s
 
     filled, with_target = [], []
     for name in book.sheet_names:
-        head = _head(
-            book.get_sheet_by_name(name).to_python(
-                skip_empty_area=False, nrows=layout.HEAD_ROWS + (options.skip_rows or 0)
-            ),
-            options,
-        )
+        head = _head(_rows_of(book, name, layout.HEAD_ROWS + (options.skip_rows or 0)), options)
         if any(map(any, head[options.skip_rows or 0 :])):
             filled.append(name)
             # A data dictionary names the target too, but in a row below its own header.
@@ -67,6 +62,11 @@ def _sheet_to_read(book: CalamineWorkbook, options: ReadOptions, path: str) -> s
             "choose one with --sheet"
         )
     return candidates[0]
+
+
+def _rows_of(book: CalamineWorkbook, name: str, limit: int | None = None) -> Cells:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    return sheet.to_python(skip_empty_area=False, nrows=limit)
 
 
 def _head(rows: Cells, options: ReadOptions) -> list[Row]:

@@ -148,8 +148,8 @@ def _with_every_row(job: Job) -> Job:
 
     wrapped = pl.struct(without_nan(job.target.expr, job.target.dtype).alias("class"))
     target = Selected(job.target.name, pl.Struct({"class": job.target.dtype}), wrapped)
-    job = replace(job, target=target, fixed_bins={}, rereads_labels=True)
-    return job.with_features(map(as_stored, job.features))
+    stored = job.with_features(map(as_stored, job.features))
+    return replace(stored, target=target, fixed_bins={}, rereads_labels=True)
 
 
 def _tally(

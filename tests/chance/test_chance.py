@@ -146,3 +146,15 @@ def test_shifts_on_a_rare_class_are_found():
 def test_an_effect_on_a_heavy_tailed_target_ranks_first():
     rng = np.random.default_rng(0)
     assert sum(calibration.effect_ranks_first(rng, 20_000, is_flag=True) for _ in range(20)) >= 16
+
+
+def test_one_ordinary_row_is_no_evidence_about_a_numeric_target():
+    y = np.random.default_rng(0).normal(size=20_000)
+    table = pl.DataFrame({"flag": y == y[np.argsort(y)[19_000]], "y": y})
+    assert pg.rank_features(table, "y", criterion="variance")["p_value"][0] > 0.1
+
+
+def test_many_labels_with_balancing_weights_are_calibrated():
+    rng = np.random.default_rng(0)
+    ranking = calibration.noise_ranking(rng, 100_000, "80/10/5/3/2", "300 labels", 300, "balancing")
+    assert ranking["p_value"].mean() == pytest.approx(0.5, abs=0.05)

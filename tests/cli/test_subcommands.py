@@ -48,7 +48,10 @@ def test_counts(tmp_path):
 
 def test_the_nightly_job(tmp_path):
     (tallies := tmp_path / "tallies").mkdir()
-    days = [part.with_columns(day=day) for day, part in enumerate(TABLE.iter_slices(20))]
+    days = [
+        part.with_columns(day=pl.lit(day, pl.Int64))
+        for day, part in enumerate(TABLE.iter_slices(20))
+    ]
     days[2] = days[2].with_columns(churn=None, paid=None, country=pl.lit("7"))
     for day, rows in enumerate(days):
         rows.write_csv(tmp_path / "today.csv")
