@@ -15,6 +15,7 @@ class Settings(NamedTuple):
     seed: int
     scale: float
     parent: str | None
+    tables: str | None
 
     def rows(self, usual):
         return int(usual * self.scale)
@@ -47,14 +48,24 @@ def benchmark(function):
     return function
 
 
-def timed(work, patience=3.0):
-    """The answer, the first call's seconds, and the best of up to seven further calls."""
-    times = []
-    while len(times) < 2 or (len(times) < 8 and sum(times[1:]) < patience):
-        start = time.perf_counter()
-        answer = work()
-        times.append(time.perf_counter() - start)
-    return answer, times[0], min(times[1:])
+def seconds_of(work):
+    start = time.perf_counter()
+    answer = work()
+    return time.perf_counter() - start, answer
+
+
+def medians(works, patience=3.0):
+    """By name, the answer and the median seconds of up to nine warm calls, taken in turns.
+
+    The first call counts only if it is so slow that warming up cannot matter.
+    """
+    first = {name: seconds_of(work) for name, work in works.items()}
+    times = {name: [took] if took > 4 * patience else [] for name, (took, _) in first.items()}
+    for _ in range(9):
+        for name, work in works.items():
+            if sum(times[name]) < patience:
+                times[name].append(seconds_of(work)[0])
+    return {name: (first[name][1], float(np.median(times[name]))) for name in works}
 
 
 def check(name, ours, theirs):
@@ -70,19 +81,23 @@ def check(name, ours, theirs):
     assert worst < (1e-7 if "scikit-learn" in name else 1e-9), f"{name} differs by {worst}"
 
 
-def compare(title, goal, ours, peers, floor=None, read=lambda answer: answer):
-    """Print one row. `read` puts an answer in a form to check, outside the timing."""
-    answer, first, warm = timed(ours)
-    seconds = {}
-    for name, peer in peers.items():
-        theirs, _, seconds[name] = timed(peer)
+def compare(title, goal, ours, peers, read=lambda answer: answer):
+    """Print one row. `read` puts an answer in a form to check; None is for peers that differ."""
+    results = medians({"ours": ours, **peers})
+    answer, seconds = results.pop("ours")
+    for name, (theirs, _) in results.items() if read else ():
         check(name, read(answer), theirs if isinstance(theirs, Rough) else read(theirs))
-    ratio = min(seconds.values()) / warm
+    ratio = min(took for _, took in results.values()) / seconds
     verdict = "" if goal is None else f", goal {goal}x {'met' if ratio >= goal else 'MISSED'}"
-    distance = f", {warm / timed(floor)[2]:.1f}x the floor" if floor else ""
-    print(f"{title}: {ratio:.2f}x{verdict}")
-    print(f"    ours {warm * 1e3:,.1f} ms (first call {first * 1e3:,.0f} ms{distance})", end="")
-    print("".join(f"; {name} {took * 1e3:,.1f} ms" for name, took in seconds.items()), flush=True)
+    others = "".join(f"; {name} {took * 1e3:,.1f}" for name, (_, took) in results.items())
+    print(f"{title}: {ratio:.2f}x{verdict} (ms: ours {seconds * 1e3:,.1f}{others})", flush=True)
+
+
+def report(title, work):
+    """Print the time of work that has no peer."""
+    ((_, seconds),) = medians({title: work}).values()
+    print(f"{title}: {seconds * 1e3:,.1f} ms", flush=True)
+    return seconds
 
 
 def gains(table):

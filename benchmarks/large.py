@@ -2,7 +2,6 @@
 
 import json
 import os
-import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks import data, peers
-from benchmarks.harness import benchmark, compare, gains, timed
+from benchmarks.harness import benchmark, compare, gains, report
 from polars_gini import rank_features
 
 FILE_ROWS = 2_000_000
@@ -20,7 +19,6 @@ MIXED = {
     "labels": [data.LABELS[i] for i in (0, 2, 3, 4)],
     "numbers": [data.NUMBERS[i] for i in (0, 3, 4, 7)],
 }
-PLAIN_STRINGS = [(pl.String, levels, 1, 0, 8) for levels in (3, 10, 30, 100, 300, 1000)]
 RANK = "pg.rank_features(scan, 'y')"
 MEASURED = """
 import json, sys, time, polars as pl, polars_gini as pg
@@ -44,14 +42,14 @@ def write_files(folder, settings, rows, change=lambda table, number: table, **ki
         return list(pool.map(write, range(max(settings.rows(rows) // FILE_ROWS, 1))))
 
 
-def in_new_process(title, query, paths):
+def in_new_process(title, query, paths, file_rows=FILE_ROWS):
     """Seconds and peak memory, loading the kernels included. Linux only."""
     command = [sys.executable, "-c", MEASURED.format(query), *paths]
     seconds, peak, rows = json.loads(
         subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
     )
     print(
-        f"{title}, {len(paths) * FILE_ROWS:,} rows: {seconds:.1f} s, peak {peak:.2f} GiB",
+        f"{title}, {len(paths) * file_rows:,} rows: {seconds:.1f} s, peak {peak:.2f} GiB",
         flush=True,
     )
     return seconds, rows
@@ -61,22 +59,18 @@ def in_new_process(title, query, paths):
 def parquet(settings):
     import duckdb
 
-    for title, goal, kinds in (
-        ("label", 3, {"labels": data.LABELS}),
-        ("String without nulls", 3, {"labels": PLAIN_STRINGS}),
-        ("float", 5, {"numbers": data.FLOATS}),
-    ):
+    for title, kinds in ("label", {"labels": data.LABELS}), ("float", {"numbers": data.FLOATS}):
         with settings.folder() as folder:
             path = folder / "table.parquet"
             pl.scan_parquet(write_files(folder, settings, 20_000_000, **kinds)).sink_parquet(path)
             scan = pl.scan_parquet(path)
             query = peers.duckdb_query(f"'{path}'", data.features(scan))
-            rivals = {
-                "Polars": partial(peers.polars_mixed, scan),
-                "DuckDB": lambda q=query: duckdb.sql(q).pl(),
-            }
-            ours = rank_features(scan, "y").collect
-            compare(f"Parquet, {title} columns", goal, ours, rivals, peers.floor(scan), gains)
+            rivals = {"Polars": partial(peers.polars_mixed, scan)}
+            if title == "label":
+                rivals["DuckDB"] = lambda query=query: duckdb.sql(query).pl()
+            else:
+                rivals["NumPy sort"] = partial(peers.numpy_cuts, scan)
+            compare(f"Parquet, {title} columns", 3, rank_features(scan, "y").collect, rivals, gains)
 
 
 @benchmark
@@ -90,7 +84,20 @@ def memory(settings):
         _, (row,) = in_new_process(
             "select, a String column", "scan.select(pg.gini_gain('label2', 'y'))", paths
         )
+        for some in paths[:5], paths[:50]:
+            in_new_process("select_features, 4 of 8", "pg.select_features(scan, 'y', k=4)", some)
         assert abs(row["label2"] - gains(pl.DataFrame(ranking))["label2"]) < 1e-12
+
+
+@benchmark
+def wide_file(settings):
+    with settings.folder() as folder:
+        values = settings.rng.random((settings.rows(200_000), 3000))
+        table = pl.DataFrame(values).with_columns(y=values[:, 0] > 0.7)
+        table.write_parquet(folder / "table.parquet")
+        in_new_process(
+            "rank, 3,000 Float64 columns", RANK, [folder / "table.parquet"], table.height
+        )
 
 
 @benchmark
@@ -135,29 +142,6 @@ def cluster(settings):
                 env={"POLARS_MAX_THREADS": "1"},
             )
             with machines, Client(machines) as client:
-                ranking, first, warm = timed(
-                    partial(distributed.rank_files, paths, "y", client=client)
-                )
-                assert gains(ranking) == expected
-                print(
-                    f"cluster, {workers} one-core workers: {warm:.1f} s (first call {first:.1f} s)"
-                )
-                if workers == 2:
-                    rank_features(_Metered(distributed.scan_files(paths, client=client)), "y")
-
-
-class _Metered:
-    """A source that prints the bytes that each of its passes moves."""
-
-    def __init__(self, files):
-        self.files, self.collect_schema, self.check = files, files.collect_schema, files.check
-
-    def run_pass(self, view, start, summarise):
-        from polars_gini.distributed import _count
-
-        tally, count = self.files.run_pass(view, start, summarise)
-        piece = _count(self.files.pieces[0], view, count)
-        request, each, total = (len(pickle.dumps(part)) / 1e6 for part in (count, piece, tally))
-        print(f"    a pass: {request:.2f} MB to each worker, {each:.2f} MB from each of ", end="")
-        print(f"{len(self.files.pieces)} pieces, {total:.2f} MB to the driver")
-        return tally, count
+                rank = partial(distributed.rank_files, paths, "y", client=client)
+                assert gains(rank()) == expected
+                report(f"cluster, {workers} one-core workers", rank)

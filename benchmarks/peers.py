@@ -56,7 +56,7 @@ def cut_plan(frame, name, classes=2, by=(), criterion="gini", weights=None):
     x, y, weight = pl.col(name), pl.col("y"), pl.col(weights) if weights else None
     amounts = [y] if criterion == "variance" else [(y == k) for k in range(1, classes)]
     amounts = [a * weight if weights else a for a in amounts]
-    rows = frame.lazy().select(*by, name, "y", *[weights] * bool(weights))
+    rows = frame.lazy().select(*by, name, "y", *([weights] if weights else []))
     rows = rows.sort(*by, name, nulls_last=True)
     running = [weight.cum_sum() if weights else pl.int_range(1, pl.len() + 1)]
     running += [amount.cum_sum() for amount in amounts]
@@ -202,10 +202,52 @@ def stump_peer(frame):
     return run
 
 
-def floor(frame):
-    """One pass that only sums the same columns."""
-    sums = [
-        (pl.col(name).str.len_bytes() if dtype == pl.String else pl.col(name).to_physical()).sum()
-        for name, dtype in frame.collect_schema().items()
-    ]
-    return lambda: frame.lazy().select(sums).collect()
+def numpy_cuts(frame):
+    """NumPy's vectorised sort on each class, and a stable sort that merges those runs."""
+    parts = frame.lazy().select(*features(frame), "y").collect().partition_by("y")
+    totals = np.array([part.height for part in parts], float)
+
+    def gain(name):
+        runs = [np.sort(part[name].drop_nulls().to_numpy()) for part in parts]
+        sizes, values = [len(run) for run in runs], np.concatenate(runs)
+        order = values.argsort(kind="stable")
+        values, labels = values[order], np.arange(len(runs), dtype=np.int8).repeat(sizes)[order]
+        size, rows = np.arange(1.0, len(values) + 1), totals.sum()
+        below = [np.cumsum(labels == k) for k in range(len(runs) - 1)]
+        is_edge, best = np.append(values[1:] != values[:-1], True), 0.0
+        missing = totals - sizes
+        for moved in [0 * missing, missing] if missing.any() else [missing]:
+            left = size + moved.sum() if moved.any() else size
+            # Each class's excess on the left. The excesses add up to 0, which gives the last.
+            excess = [
+                b + (m - left * (t / rows)) for b, m, t in zip(below, moved, totals, strict=False)
+            ]
+            squares = (
+                2 * excess[0] ** 2
+                if len(excess) == 1
+                else sum(e * e for e in excess) + sum(excess) ** 2
+            )
+            scores = squares[:-1] / (left[:-1] * (rows - left[:-1]))
+            best = max(best, scores[is_edge[:-1]].max(initial=0))
+            if left[-1] < rows:
+                best = max(best, squares[-1] / (left[-1] * (rows - left[-1])))
+        return best
+
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return pl.DataFrame(
+            {"feature": features(frame), "gain": list(pool.map(gain, features(frame)))}
+        )
+
+
+def numpy_cuts_by(frame):
+    groups = frame.partition_by("g", as_dict=True).items()
+    return pl.concat(numpy_cuts(part).with_columns(g=key) for (key,), part in groups)
+
+
+def numpy_matrix(frame):
+    """For a short table of two classes and distinct values: all columns in one sort."""
+    y, rows = frame["y"].to_numpy().astype(float), frame.height
+    events = y[frame.drop("y").to_numpy(order="fortran").T.argsort(axis=1)].cumsum(axis=1)[:, :-1]
+    left = np.arange(1, rows)
+    gain = ((events - left * y.mean()) ** 2 * (2 / (left * (rows - left)))).max(axis=1)
+    return pl.DataFrame({"feature": frame.drop("y").columns, "gain": gain})

@@ -1,14 +1,16 @@
 """Whole processes: the command on a large CSV, and small jobs from a cold start."""
 
 import io
+import os
 import subprocess
 import sys
+import tempfile
 from functools import partial
 
 import polars as pl
 
 from benchmarks import data, peers
-from benchmarks.harness import benchmark, compare, gains
+from benchmarks.harness import benchmark, compare, gains, report
 
 DUCKDB = """
 import duckdb, json, sys
@@ -83,3 +85,69 @@ def start_up(settings):
                 {name: second},
                 read=printed_gains,
             )
+
+
+@benchmark
+def empty_cache(settings):
+    """A new process with Numba's cache, and one without."""
+    with settings.folder() as folder:
+        data.table(settings.rng, 1_100_000, labels=data.LABELS, numbers=data.NUMBERS).write_parquet(
+            folder / "table.parquet"
+        )
+        rank = python("-c", READ + RANK, folder / "table.parquet")
+
+        def without_cache(run):
+            return lambda: run(env=os.environ | {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=folder)})
+
+        compare(
+            "20 million values, empty cache",
+            0.5,
+            without_cache(rank),
+            {"warm cache": rank},
+            printed_gains,
+        )
+        report("polars-gini compile", without_cache(python("-m", "polars_gini", "compile")))
+
+
+@benchmark
+def many_columns(settings):
+    with settings.folder() as folder:
+        for suffix in "parquet", "csv":
+            runs = {}
+            for count in 5, 500:
+                kinds = {
+                    "labels": data.repeated(data.LABELS, count),
+                    "numbers": data.repeated(data.NUMBERS, count),
+                }
+                getattr(data.table(settings.rng, 200, **kinds), f"write_{suffix}")(
+                    path := folder / f"{count}.{suffix}"
+                )
+                runs[count] = python("-m", "polars_gini", "rank", path, "--target", "y")
+            compare(
+                f"the command on 1,000 {suffix} columns",
+                0.33,
+                runs[500],
+                {"10 columns": runs[5]},
+                None,
+            )
+
+
+@benchmark
+def formats(settings):
+    """The command on each kind of file."""
+    with settings.folder() as folder:
+        for rows in 1_000, settings.rows(1_000_000):
+            table = data.table(settings.rng, rows, labels=data.LABELS[:4], numbers=data.NUMBERS[:4])
+            for suffix, write in (
+                ("parquet", table.write_parquet),
+                ("csv", table.write_csv),
+                ("jsonl", table.write_ndjson),
+                ("json", table.write_json),
+                ("xlsx", table.head(100_000).write_excel),
+            ):
+                write(path := folder / f"table.{suffix}")
+                count = min(rows, 100_000) if suffix == "xlsx" else rows
+                report(
+                    f"the command on {count:,} rows of {suffix}",
+                    python("-m", "polars_gini", "rank", path, "-t", "y"),
+                )

@@ -1,20 +1,23 @@
 """`rank_features` and `rank_pairs` on tables in memory."""
 
+import threading
 from functools import partial
 from itertools import combinations
+from statistics import median
 
 import polars as pl
 
 from benchmarks import data, peers
-from benchmarks.harness import benchmark, compare, gains
+from benchmarks.harness import benchmark, compare, gains, seconds_of
 from polars_gini import rank_features, rank_pairs
+from polars_gini._counting import threads
 
 ROWS = 5_000_000
 
 
 def versus(title, goal, frame, rivals, **options):
     ours = partial(rank_features, frame, "y", **options)
-    compare(title, goal, ours, rivals, peers.floor(frame), gains)
+    compare(title, goal, ours, rivals, gains)
 
 
 def label_peers(frame, **options):
@@ -26,50 +29,56 @@ def label_peers(frame, **options):
 
 @benchmark
 def labels(settings):
+    frame = data.table(settings.rng, 2 * settings.rows(ROWS), labels=data.LABELS[7:8])
+    versus("rank, one String column", 2, frame, label_peers(frame))
     for classes in 2, 10:
-        kinds = data.repeated(data.LABELS, 18)
-        frame = data.table(settings.rng, settings.rows(ROWS), labels=kinds, classes=classes)
-        versus(f"rank, 18 label columns, {classes} classes", 4, frame, label_peers(frame))
+        frame = data.table(settings.rng, settings.rows(ROWS), labels=data.LABELS, classes=classes)
+        versus(f"rank, 9 label columns, {classes} classes", 5, frame, label_peers(frame))
 
 
 @benchmark
 def thresholds(settings):
-    frame = data.table(settings.rng, settings.rows(ROWS), numbers=data.repeated(data.NUMBERS, 16))
-    rivals = {
-        "Polars sort": partial(peers.polars_cuts, frame),
-        "LightGBM": peers.lightgbm_peer(frame),
-        "scikit-learn": peers.stump_peer(frame),
-    }
-    versus("rank, 16 number columns, 2 classes", 10, frame, rivals)
-
-
-@benchmark
-def classes(settings):
-    for count, goal in (6, 5), (50, None):
-        frame = data.table(settings.rng, settings.rows(ROWS), numbers=data.NUMBERS, classes=count)
+    for classes in 2, 6:
+        frame = data.table(settings.rng, settings.rows(ROWS), numbers=data.NUMBERS, classes=classes)
         rivals = {
-            "Polars sort": partial(peers.polars_cuts, frame, classes=count),
-            "LightGBM": peers.lightgbm_peer(frame, count),
+            "NumPy sort": partial(peers.numpy_cuts, frame),
+            "Polars sort": partial(peers.polars_cuts, frame, classes=classes),
+            "LightGBM": peers.lightgbm_peer(frame, classes),
         }
-        versus(f"rank, 8 number columns, {count} classes", goal, frame, rivals)
+        if classes == 2:
+            rivals["scikit-learn"] = peers.stump_peer(frame)
+        versus(f"rank, 8 number columns, {classes} classes", 5, frame, rivals)
 
 
 @benchmark
 def groups(settings):
     rng, rows = settings.rng, settings.rows(ROWS)
-    for title, kinds in ("label", {"labels": data.LABELS}), ("number", {"numbers": data.NUMBERS}):
-        frame = data.table(rng, rows, **kinds).with_columns(g=rng.integers(0, 36, rows))
-        rivals = {"Polars": partial(peers.polars_mixed, frame, by=["g"])}
-        versus(f"rank by 36 groups, {title} columns", 3, frame, rivals, by="g")
+    few_labels = [kind for kind in data.LABELS if kind[1] <= 12]
+    for title, goal, count, height, kinds, peer in (
+        ("label", 2, 36, rows, {"labels": data.LABELS}, partial(peers.polars_labels, by=["g"])),
+        (
+            "label",
+            1,
+            50_000,
+            rows // 2,
+            {"labels": few_labels},
+            partial(peers.polars_labels, by=["g"]),
+        ),
+        ("number", 3, 36, rows, {"numbers": data.NUMBERS}, peers.numpy_cuts_by),
+    ):
+        frame = data.table(rng, height, **kinds).with_columns(g=rng.integers(0, count, height))
+        rivals = {"Polars group_by" if title == "label" else "NumPy sort": partial(peer, frame)}
+        versus(f"rank by {count:,} groups, {title} columns", goal, frame, rivals, by="g")
 
 
 @benchmark
 def wide(settings):
-    rows = settings.rows(15_000)
-    frame = data.table(settings.rng, rows, labels=data.repeated(data.LABELS, 3000))
+    rng, rows = settings.rng, settings.rows(10_000)
+    frame = data.table(rng, rows, labels=[(pl.String, 15, 1, 0, 4)] * 3000)
     versus("rank, 3,000 label columns", 2, frame, {"unpivot": partial(peers.polars_unpivot, frame)})
-    frame = data.table(settings.rng, rows, numbers=data.repeated(data.FLOATS, 3000))
-    versus("rank, 3,000 float columns", 2, frame, {"LightGBM": peers.lightgbm_peer(frame)})
+    frame = data.table(rng, 200, numbers=data.FLOATS[:2] * 10_000)
+    rivals = {"NumPy matrix sort": partial(peers.numpy_matrix, frame)}
+    versus("rank, 200 rows by 20,000 float columns", 0.5, frame, rivals)
 
 
 @benchmark
@@ -120,17 +129,35 @@ def pairs(settings):
 
 
 @benchmark
-def auto(settings):
-    """The default backend beside the two others, once the kernels are loaded."""
+def small(settings):
     for rows in 100, 10_000, 1_000_000:
         frame = data.table(settings.rng, rows, labels=data.LABELS, numbers=data.NUMBERS)
-        rivals = {
-            name: partial(rank_features, frame, "y", backend=name) for name in ("numba", "polars")
-        }
-        versus(f"backend auto, {rows:,} rows", None, frame, rivals)
-        versus(
-            f"rank, 17 mixed columns, {rows:,} rows",
-            2,
-            frame,
-            {"Polars": partial(peers.polars_mixed, frame)},
-        )
+        rivals = {"Polars": partial(peers.polars_mixed, frame)}
+        versus(f"rank, 17 mixed columns, {rows:,} rows", 2, frame, rivals)
+
+
+@benchmark
+def serial_share(settings):
+    """The share of the work, on this machine's threads, that only one thread can do."""
+    frame = data.table(
+        settings.rng, settings.rows(4 * ROWS), labels=data.LABELS, numbers=data.NUMBERS
+    )
+    in_parallel, spans = threads.in_parallel, []
+
+    def watched(function, items):
+        if len(items) < 2 or threading.current_thread() is not threading.main_thread():
+            return in_parallel(function, items)
+        threads.in_parallel = in_parallel
+        took, results = seconds_of(partial(in_parallel, function, items))
+        threads.in_parallel = watched
+        spans.append(took)
+        return results
+
+    shares = []
+    for _ in range(6):
+        spans.clear()
+        threads.in_parallel = watched
+        serial = seconds_of(partial(rank_features, frame, "y", backend="numba"))[0] - sum(spans)
+        threads.in_parallel = in_parallel
+        shares.append(serial / (serial + sum(spans) * pl.thread_pool_size()))
+    print(f"serial share of a ranking of {frame.height:,} rows: {median(shares[1:]):.1%}")

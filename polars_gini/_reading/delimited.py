@@ -20,6 +20,7 @@ from polars_gini._reading.options import ReadOptions
 from polars_gini._reading.raw_table import RawTable, not_text
 from polars_gini._reading.text_files import reading
 
+SNIFFED_BYTES, MIN_SNIFFED_LINES = 1 << 18, 40
 TAIL_BYTES = 1 << 14
 _QUOTED = r'("(?:[^"\\]|\\.)*")'
 _GAPS = [re.compile(rf"{_QUOTED}|{gap}") for gap in (r"[ \t]+", r"[ \t]{2,}|\t")]
@@ -84,7 +85,8 @@ def _source(
 def _sniff(
     connection: duckdb.DuckDBPyConnection, lines: list[str], options: ReadOptions, folder: Path
 ) -> Dialect:
-    sample = text_files.new_file(folder, "".join(lines))
+    line_count = max(SNIFFED_BYTES // max(map(len, lines), default=1), MIN_SNIFFED_LINES)
+    sample = text_files.new_file(folder, "".join(lines[:line_count]))
 
     def sniff(**known: Any) -> tuple[str, str, str, int]:
         source, values = reading(

@@ -104,16 +104,17 @@ def informative(cells: pl.Series) -> pl.Series:
 
 def choose(name: str, cells: pl.Series, settings: ReadOptions) -> list[Reading]:
     """The readings that fit a sample. There are two if it is ambiguous so far."""
-    known = informative(cells)
-    if known.is_empty():
+    plan = cells.to_frame("text").lazy().filter(_IS_INFORMATIVE).select(_SIGNS)
+    signs = plan.collect(engine="in-memory").row(0, named=True)
+    if signs["wordy_share"] is None:
         return [NOTHING]
-    signs = known.to_frame("text").select(_SIGNS).row(0, named=True)
     is_amount = name == settings.target and not settings.has_classes
     if signs["wordy_share"] > 0.5 or (signs["has_codes"] and not is_amount):
         return [LABELS]
     if signs["is_plain"] and not signs["has_codes"] and settings.decimal != "comma":
         return [_PLAIN]
 
+    known = informative(cells)
     distinct = known.unique(maintain_order=True)
     fitting: dict[str, Reading] = {}
     nearest = LABELS, distinct

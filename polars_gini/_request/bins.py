@@ -5,8 +5,7 @@ from __future__ import annotations
 import datetime
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from decimal import Decimal
-from fractions import Fraction
+from decimal import Context, Decimal
 from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from polars_gini._request.options import MAX_BINS, check_whole
 
 ColumnBins = int | Iterable[Any]
 Bins = ColumnBins | Mapping[str, ColumnBins]
+_EXACT = Context(prec=80)
 
 
 class Cuts(NamedTuple):
@@ -80,9 +80,13 @@ def cuts_at_numbers(edges: Sequence[str], dtype: pl.DataType) -> Cuts:
     """The cuts of a numeric column, from edges written as numbers."""
     if dtype.is_float():
         return Cuts(levels_of(pl.Series(edges, dtype=pl.String).cast(pl.Float64).cast(dtype)))
-    stored, scale = level_dtype(dtype), 10 ** getattr(dtype, "scale", 0)
-    lowest, highest = pl.select(low=stored.min(), high=stored.max()).row(0)  # type: ignore[attr-defined]
-    whole = [math.floor(Fraction(edge) * scale) if edge != "-inf" else lowest - 1 for edge in edges]
+    stored, scale = level_dtype(dtype), getattr(dtype, "scale", 0)
+    bits = 128 if stored in (pl.Int128, pl.UInt128) else 64
+    lowest = 0 if stored.is_unsigned_integer() else -(2 ** (bits - 1))
+    highest = lowest + 2**bits - 1
+    whole = [
+        math.floor(Decimal(edge).scaleb(scale, _EXACT).max(lowest - 1, _EXACT)) for edge in edges
+    ]
     inside = [level for level in whole if lowest <= level <= highest]
     return Cuts(pl.Series(inside, dtype=stored), sum(level < lowest for level in whole))
 

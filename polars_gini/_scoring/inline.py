@@ -89,23 +89,24 @@ def separation(score: Selected, target: Selected, weights: Selected | None) -> p
     columns = [values.alias("value"), outcome.alias("event")]
 
     value, is_event, weight = _FIELD("value"), _FIELD("event"), _FIELD("weight")
-    is_usable = value.is_not_null() & is_event.is_not_null()
     events, others = (value.filter(side) for side in (is_event, ~is_event))
+    if weights:
+        columns.append(checked_weights(weights).alias("weight"))
+    usable = pl.struct(columns).implode().list.filter(value.is_not_null() & is_event.is_not_null())
     if weights is None:
-        below, up_to = (others.sort().search_sorted(events.sort(), side) for side in _SIDES)
+        # Sorting is a step of its own, since each use of an expression would run it again.
+        in_order = pl.concat([others.sort(), events.sort()])
+        usable = usable.list.eval(pl.struct(value=in_order, event=is_event.sort()))
+        below, up_to = (others.search_sorted(events, side) for side in _SIDES)
         pairs = events.len().cast(pl.Float64) * others.len()
         excess = below.cast(pl.Float64).sum() + up_to.cast(pl.Float64).sum() - pairs
         gini = excess / pairs
     else:
-        columns.append(checked_weights(weights).alias("weight"))
-        is_usable &= weight > 0
+        usable = usable.list.filter(weight > 0).list.eval(pl.element().sort_by(value))
         of_events, of_others = (w / w.sum() for w in map(weight.filter, (is_event, ~is_event)))
-        reached = pl.concat([pl.lit(0.0), of_others.sort_by(others).cum_sum()])
-        below, up_to = (
-            reached.gather(others.sort().search_sorted(events, side)) for side in _SIDES
-        )
+        reached = pl.concat([pl.lit(0.0), of_others.cum_sum()])
+        below, up_to = (reached.gather(others.search_sorted(events, side)) for side in _SIDES)
         gini = (of_events * (below + up_to - 1)).sum().clip(-1, 1)
-    usable = pl.struct(columns).implode().list.filter(is_usable)
     return _aggregate(usable, pl.when(is_event.any() & ~is_event.all()).then(gini))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
+import click
 import polars as pl
 
 from polars_gini import branch_table
@@ -82,6 +83,8 @@ class Call(NamedTuple):
 
 @contextmanager
 def call_on_inputs(settings: Settings, unused: str = "left out") -> Iterator[Call]:
+    if settings.target is None:
+        raise click.UsageError("Missing option '--target' / '-t'.")
     with ExitStack() as cleanup:
         frame, settings, notes = open_input(settings, cleanup, sys.stderr.isatty())
         call = Call(frame, frame.collect_schema(), settings)

@@ -72,7 +72,7 @@ def _rank_tallies(settings: Settings) -> tuple[pl.DataFrame, Settings]:
 
 def _by_in(tallies: pl.LazyFrame, settings: Settings) -> Sequence[str]:
     own = [name for name in tallies.collect_schema() if name not in tally_format.COLUMNS]
-    return Settings(inputs=(), tallies=True, by=settings.by).resolved(own).by
+    return Settings(inputs=(), by=settings.by).resolved(own).by
 
 
 def _fail_on_flags(ranking: pl.DataFrame, flags: tuple[str, ...]) -> None:

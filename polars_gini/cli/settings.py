@@ -49,8 +49,6 @@ class Settings(ReadOptions):
     plot: Path | None = None
 
     def __post_init__(self) -> None:
-        if self.target is None and not self.tallies:
-            raise click.UsageError("Missing option '--target' / '-t'.")
         for kind in by_column(self.split).values():
             if kind not in get_args(Split):
                 raise click.UsageError(f"--split takes {', '.join(get_args(Split))}, not {kind!r}")

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from polars_gini import _cells
@@ -157,7 +158,8 @@ def _tally(
 ) -> pl.DataFrame:
     job = with_backend_settled(executor, job)
     unknown = [feature for feature in job.features if feature.name not in given]
-    schemes = {**given, **tally_schemes.fitted_schemes(executor, job, unknown)}
+    found = {**given, **tally_schemes.fitted_schemes(executor, job, unknown)}
+    schemes = {feature.name: found[feature.name] for feature in job.features}
     ways = {
         f.columns[0]: tally_schemes.coarsening_of(schemes[f.name], f.dtype) for f in job.features
     }
@@ -167,21 +169,23 @@ def _tally(
         partial(coarsening.with_codes, coded, job.options.backend == "numba")
     )
 
-    parts = []
+    parts, first_number = [], 0
     for share in shares_of(executor, coarse):
-        by_feature = _count(executor, share)
-        parts += [
-            _described(by_feature[f.number], f, schemes[f.name], is_coded=f.columns[0] in coded)
-            for f in share.features
-            if f.number in by_feature
-        ]
+        for number, cells in _count(executor, share, first_number).items():
+            feature = job.features[number]
+            parts.append(
+                _described(
+                    cells, feature, schemes[feature.name], is_coded=feature.columns[0] in coded
+                )
+            )
+        first_number += len(share.features)
     if not parts:
         raise ValueError("there are no rows to tally; check the table and any filter")
-    return _finished(pl.concat(pl.collect_all(parts)), job, target)
+    return _finished(_in_order(pl.concat(parts), schemes), job, target)
 
 
-def _count(executor: Executor, job: Job) -> dict[int, pl.DataFrame]:
-    """Each feature's cells."""
+def _count(executor: Executor, job: Job, first_number: int) -> dict[int, pl.DataFrame]:
+    """Each feature's cells, with the features numbered from `first_number`."""
     counts, shards = executor.count(
         Pass(job, job.features, binning.count_labelled, partial(merge_counts, job))
     )
@@ -191,35 +195,49 @@ def _count(executor: Executor, job: Job) -> dict[int, pl.DataFrame]:
     return {
         number: cells
         for frame in _cells.concat_by_dtype(frames)
-        for (number,), cells in frame.partition_by("feature", as_dict=True).items()
+        for (number,), cells in frame.with_columns(pl.col("feature") + first_number)
+        .partition_by("feature", as_dict=True)
+        .items()
     }
 
 
 def _described(
     cells: pl.DataFrame, feature: Feature, scheme: Scheme, *, is_coded: bool
-) -> pl.LazyFrame:
-    """One feature's rows in order, with the columns that say what each level is."""
-    code, columns = pl.col("level"), {"bin": pl.lit(None, pl.UInt16), "pooled": pl.lit(False)}
-    if not is_coded:
-        if cells.height > MAX_UNPOOLED_LABELS and cells["level"].n_unique() > MAX_UNPOOLED_LABELS:
+) -> pl.DataFrame:
+    """One feature's cells, with a `label` and a `code` in place of each level."""
+    level = cells.drop_in_place("level")
+    if is_coded:
+        words = [POOLED_LABEL, *(scheme.kept or [])]
+        if scheme.edges is not None:
+            words = ranges_in_words(feature.name, scheme.edges)
+        label, code = pl.Series([None, *words], dtype=pl.String)[level], level
+    else:
+        if cells.height > MAX_UNPOOLED_LABELS and level.n_unique() > MAX_UNPOOLED_LABELS:
             raise ValueError(
                 f"{feature.name!r} has over {MAX_UNPOOLED_LABELS:,} labels, and `like` pools none; "
                 "leave it out, or start from a tally of more rows"
             )
-        label = pl.lit(coarsening.labels_in_words(cells["level"], feature.dtype))
-    else:
-        words = [POOLED_LABEL, *(scheme.kept or [])]
-        if scheme.edges is None:
-            columns["pooled"] = code == coarsening.POOL
-        else:
-            words = ranges_in_words(feature.name, scheme.edges)
-            columns["bin"] = pl.when(code > 0).then(code - 1).cast(pl.UInt16)
-        label = pl.lit(pl.Series([None, *words], dtype=pl.String)).gather(code)
-    described = cells.lazy().with_columns(feature=pl.lit(feature.name), label=label, **columns)
-    in_order = described.sort(pl.col("label").is_null(), "pooled", "bin", "label", "class")
-    is_first = pl.struct("group", "class").is_first_distinct()
-    return in_order.with_columns(scheme=pl.when(is_first).then(pl.lit(scheme.to_json()))).drop(
-        "level"
+        label = coarsening.labels_in_words(level, feature.dtype)
+        code = pl.Series(np.zeros(cells.height, np.int64))
+    return cells.hstack([label.alias("label"), code.alias("code")])
+
+
+def _in_order(cells: pl.DataFrame, schemes: Mapping[str, Scheme]) -> pl.DataFrame:
+    """All features' rows, with the columns that say what each level is."""
+    feature, code = pl.col("feature"), pl.col("code")
+    is_binned = pl.lit(pl.Series([scheme.is_binned for scheme in schemes.values()])).gather(feature)
+    texts = pl.Series([scheme.to_json() for scheme in schemes.values()])
+    described = cells.with_columns(
+        bin=pl.when(is_binned & (code > 0)).then(code - 1).cast(pl.UInt16),
+        pooled=~is_binned & (code == coarsening.POOL),
+    )
+    in_order = described.sort(
+        "feature", pl.col("label").is_null(), "pooled", "bin", "label", "class"
+    )
+    is_first = pl.struct("feature", "group", "class").is_first_distinct()
+    return in_order.with_columns(
+        scheme=pl.lit(texts).gather(pl.when(is_first).then(feature)),
+        feature=pl.lit(pl.Series(list(schemes))).gather(feature),
     )
 
 

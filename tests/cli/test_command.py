@@ -77,6 +77,7 @@ def write_workbook(path):
     with xlsxwriter.Workbook(path) as book:
         TABLE.write_excel(book, "data", position="B3")
         book.get_worksheet_by_name("data").write("B1", "Churn report")
+        book.add_worksheet("notes").write("A1", "Exported in January")
 
 
 WRITERS = {
