@@ -7,7 +7,7 @@ demo: .venv/.base
 	$(BIN)/polars-gini rank examples/customers.csv --target churn
 
 test: .venv/.test
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --dist loadfile
 
 lint: .venv/.test .venv/.lint
 	$(BIN)/ruff check .

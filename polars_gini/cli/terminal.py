@@ -4,24 +4,21 @@ from __future__ import annotations
 
 import re
 import sys
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import click
 import polars as pl
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from polars_gini._request.levels import as_text
+from polars_gini._scoring.wording import MISSING
 from polars_gini.tables.ranked import SIGNIFICANCE
 
 Formats = dict[str, tuple[str, Callable[[Any], str]]]  # By heading, a column and its spelling.
 
 BAR_WIDTH = 10
 _CHANCE_NOTE = f"-- not significant from here on (q > {SIGNIFICANCE}) --"
-_NOTE_MARK = "\x01"  # Holds a note's place. No cell has it, since `printable` spells it out.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -35,13 +32,13 @@ def say(line: str) -> None:
 
 
 def show_ranking(ranking: pl.DataFrame) -> None:
-    longest = max(*ranking["adjusted_gain"], 0) or max(ranking["gain"])
+    longest = max(*ranking["adjusted_gain"], 0)
     rows = [
         [
             str(row["rank"]),
             row["feature"],
             _number(row["adjusted_gain"]),
-            _bar(row["adjusted_gain"], row["gain"], longest),
+            _bar(row["adjusted_gain"], longest),
             _number(row["gain"]),
             f"{row['p_value']:.2g}" if row["p_value"] else "<1e-300",
             _split_in_brief(row),
@@ -49,7 +46,7 @@ def show_ranking(ranking: pl.DataFrame) -> None:
         ]
         for row in ranking.iter_rows(named=True)
     ]
-    headings = [">#", "<feature", ">adjusted", "=", ">gain", ">p", "<split", "<flags"]
+    headings = [">#", "<feature", ">adjusted", "<", ">gain", ">p", "<split", "<flags"]
     if not any(row[-1] for row in rows):
         headings, rows = headings[:-1], [row[:-1] for row in rows]
     is_chance = pl.col("q_value") > SIGNIFICANCE
@@ -131,46 +128,44 @@ def _number(value: float) -> str:
     return f"{value:.5f}" if value == 0 or 1e-4 <= abs(value) < 1e3 else f"{value:.2e}"
 
 
-def _bar(adjusted: float, gain: float, longest: float) -> Text:
-    """Solid for the adjusted gain, shaded for the part due to chance."""
-    solid, whole = (
-        round(BAR_WIDTH * min(max(value, 0) / (longest or 1), 1)) for value in (adjusted, gain)
-    )
-    marks = "█░" if (sys.stdout.encoding or "").lower().startswith("utf") else "#."
-    return Text.assemble((marks[0] * solid, "blue"), (marks[1] * (whole - solid), "dim"))
+def _bar(adjusted: float, longest: float) -> str:
+    mark = "█" if (sys.stdout.encoding or "").lower().startswith("utf") else "#"
+    return mark * round(BAR_WIDTH * max(adjusted, 0) / (longest or 1))
 
 
 def _show(
     keys: pl.DataFrame,
     headings: Sequence[str],
-    rows: Iterable[Sequence[str | Text]],
+    rows: Iterable[Sequence[str]],
     notes: Mapping[int, str],
 ) -> None:
-    """Print a table. A heading starts with < for text, > for numbers, or = for bars.
+    """Print a table. A heading starts with < for text, or > for numbers.
 
     Each of the `notes` stands above the row of its index.
     """
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in [*(f"<{name}" for name in keys.columns), *headings]:
-        table.add_column(
-            Text(printable(heading[1:])),
-            justify="right" if heading[0] == ">" else "left",
-            no_wrap=heading[0] != "<",
-            overflow="fold",
-        )
-    groups = [as_text(key).fill_null("(missing)").to_list() for key in keys]
-    for index, row in enumerate(rows):
-        if index in notes:
-            table.add_row(Text(_NOTE_MARK))
-        # Text objects, so that no name or label is read as markup.
-        cells = [*(group[index] for group in groups), *row]
-        table.add_row(
-            *(cell if isinstance(cell, Text) else Text(printable(cell)) for cell in cells)
-        )
-    console = Console(width=None if sys.stdout.isatty() else 200)
-    with console.capture() as capture:
-        console.print(table)
-    words = iter(notes.values())
-    lines = (next(words) if _NOTE_MARK in line else line for line in capture.get().splitlines())
-    text = "".join(f"{line.rstrip()}\n" for line in lines)
-    click.echo(text.encode(console.encoding, "backslashreplace").decode(console.encoding), nl=False)
+    headings = [*(f"<{name}" for name in keys.columns), *headings]
+    groups = [as_text(key).fill_null(MISSING).to_list() for key in keys]
+    body = ([*(group[index] for group in groups), *row] for index, row in enumerate(rows))
+    table = [list(map(printable, row)) for row in ([heading[1:] for heading in headings], *body)]
+    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
+
+    def line(row: Sequence[str]) -> str:
+        gaps = (" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
+        cells = zip(headings, row, gaps, strict=True)
+        return "  ".join(
+            gap + cell if side[0] == ">" else cell + gap for side, cell, gap in cells
+        ).rstrip()
+
+    lines = [line(table[0]), "-" * (sum(widths) + 2 * len(widths) - 2)]
+    for index, row in enumerate(table[1:]):
+        lines += [notes[index], line(row)] if index in notes else [line(row)]
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _width(text: str) -> int:
+    """In a terminal's columns, of which a Chinese letter takes two and an accent none."""
+    if text.isascii():
+        return len(text)
+    letters = (letter for letter in text if not unicodedata.combining(letter))
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in letters)
