@@ -91,8 +91,8 @@ def _rank_columns(
         result = select_features(table.with_columns(roles), roles.columns[0], **options)
     else:
         result = rank_features(table.with_columns(roles), roles.columns[0], **options)
-    for name in set(result["feature"]).difference(names):
-        raise ValueError(f"`features` makes {name!r}, which is not a column of `X`")
+    if made := set(result["feature"]).difference(names):
+        raise ValueError(f"`features` makes {min(made)!r}, which is not a column of `X`")
     return pl.DataFrame({"feature": names}).join(result, "feature", "left", maintain_order="left")
 
 

@@ -119,3 +119,19 @@ def coefficient(values, weights):
     amount, total = sum(v * w for v, w in pairs), sum(w for _, w in pairs)
     gaps = sum(abs(a - b) * u * w for a, u in pairs for b, w in pairs)
     return gaps / (2 * total * amount) if amount else 0
+
+
+def adjusted_gain_within(rows, strata):
+    """Gini gain less G·(L - 1)/(n - 1) in each stratum, weighted by its share. No weights."""
+    total = 0
+    for stratum in set(strata):
+        own = [row for row, key in zip(rows, strata, strict=True) if key == stratum]
+        split = best(own, "multiway")
+        chance = impurity(own) * Fraction(split.branches - 1, max(len(own) - 1, 1))
+        total += (split.gain - chance) * len(own) / len(rows)
+    return total
+
+
+def pooled(values, fewest):
+    """With the values that have fewer rows than that as one."""
+    return [x if x is None or values.count(x) >= fewest else "the pool" for x in values]

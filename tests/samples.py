@@ -197,6 +197,60 @@ def check_cut(case, backend, context):
             assert (found["cut"], found["nulls"] == "left") == (best.cut, best.nulls_left)
 
 
+def check_counts(case, backend, pick):
+    frame, criterion, options = case
+    counts = [pick([0, 1, 1, 2, 7]) for _ in range(frame.height)]
+    rows = [row for row, count in zip(rows_of(frame), counts, strict=True) for _ in range(count)]
+    if best := oracle.best(rows, criterion=criterion, **options):
+        table = frame.with_columns(n=pl.Series(counts))
+        settings = options | {"weights": "w" if "w" in frame else None, "backend": backend}
+        ranking = pg.rank_features(
+            table, "y", features="x", counts="n", criterion=criterion, **settings
+        )
+        assert ranking["gain"][0] == close_to(best.gain, rows, criterion)
+        assert ranking["rows"][0] == len(oracle.usable(rows))
+
+
+def check_tally(case, backend, pick):
+    """Every value gets a bin of its own, so the days add up to the exact gain."""
+    frame, criterion, _ = case
+    dtype = frame.schema["x"]
+    split = "threshold" if dtype.is_numeric() or dtype.is_temporal() else "multiway"
+    if criterion == "variance" or not (best := oracle.best(rows_of(frame), split, criterion)):
+        return
+    settings = {"features": "x", "weights": "w" if "w" in frame else None, "backend": backend}
+    whole = pg.tally(frame, "y", **settings)
+    days = [day for day in frame.iter_slices(pick([5, 13])) if "w" not in day or day["w"].sum()]
+    counted = pl.concat(pg.tally(day, "y", by="g", like=whole, **settings) for day in days)
+    ranking = pg.rank_tally(counted, criterion=criterion)
+    assert ranking["gain"][0] == close_to(best.gain, rows_of(frame), criterion)
+    assert pg.drift(counted, "g")["rows"].sum() == counted["rows"].sum()
+
+
+def check_selection(case, backend, pick):
+    frame = case.frame.drop("w", strict=False)
+    used = [
+        (*row, g)
+        for row, g in zip(rows_of(frame), frame["g"], strict=True)
+        if not oracle.is_missing(row[1])
+    ]
+    if case.criterion == "variance" or not used:
+        return
+    x, y, _, g = zip(*used, strict=True)
+    fewest = max(len(used) / 10, 2)
+    columns = {"x": [None if oracle.is_missing(value) else value for value in x], "g": list(g)}
+    columns = {name: oracle.pooled(values, fewest) for name, values in columns.items()}
+    first, second = pick(["xg", "gx"])
+    selection = pg.select_features(frame, "y", keep=first, split="multiway", backend=backend)
+    rows = [(value, label, 1) for value, label in zip(columns[second], y, strict=True)]
+    alone, within = (oracle.adjusted_gain_within(rows, s) for s in ([0] * len(y), columns[first]))
+    expected = (
+        second,
+        *(pytest.approx(float(gain), abs=1e-12) for gain in (min(alone, within), alone)),
+    )
+    assert selection["feature", "added_gain", "adjusted_gain"].row(1) == expected
+
+
 def mixed_table(rows, seed=0, classes=2):
     """A churn-like table with every usual kind of column, an id among them."""
     rng = np.random.default_rng(seed)

@@ -7,7 +7,15 @@ import traceback
 
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 
-from samples import CONTEXTS, check_cut, check_gain, draw_case
+from samples import (
+    CONTEXTS,
+    check_counts,
+    check_cut,
+    check_gain,
+    check_selection,
+    check_tally,
+    draw_case,
+)
 
 
 def check(seed):
@@ -16,8 +24,14 @@ def check(seed):
     checker = (
         check_gain if context.startswith("rank") else pick([check_gain, check_gain, check_cut])
     )
+    arguments = case, backend, context
+    if seed % 4 == 0:
+        checker, arguments = (
+            pick([check_counts, check_tally, check_selection]),
+            (case, backend, pick),
+        )
     try:
-        checker(case, backend, context)
+        checker(*arguments)
     except BaseException as error:
         if isinstance(error, KeyboardInterrupt):
             raise

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -53,8 +53,7 @@ def find_bins(executor: Executor, job: Job, features: Sequence[Feature]) -> dict
         if measured is None or measured.ordered is None:
             continue
         edges = measured.ordered.edges
-        starts = np.flatnonzero(np.diff(edges.unit, prepend=-1))
-        for start, stop in zip(starts, [*starts[1:], len(edges.unit)], strict=True):
+        for start, stop in pairwise(np.flatnonzero(np.diff(edges.unit, prepend=-1, append=-1))):
             feature = share.features[edges.unit[start] // len(measured.outcomes.groups)]
             wide_levels = measured.ordered.wide_levels.get(feature.number)
             keys = edges.high[start : stop - 1], edges.next_low[start : stop - 1]

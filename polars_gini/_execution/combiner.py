@@ -114,7 +114,7 @@ def _combine(job: Job, inputs: Sequence[pl.Series], return_dtype: pl.Struct) -> 
 
 def _run_lengths(index: pl.Series) -> Array | None:
     """None unless each run's indices go up one by one."""
-    if index[-1] - index[0] + 1 == index.len():
+    if index[-1] - index[0] + 1 == index.len() and index.is_sorted():
         return np.array([index.len()])
     indices = index.to_numpy()
     ends = np.append(np.flatnonzero(indices[1:] != indices[:-1] + 1), len(indices) - 1)
@@ -155,8 +155,8 @@ def _score(
     if len(lists) > 1:
         group = np.arange(len(lists)).repeat(lists.list.len().fill_null(0).to_numpy())
     if cells["target"].has_nulls():
-        counts = cells["target"].is_not_null().to_numpy()
-        cells, group, repeats = cells.filter(counts), group[counts], repeats[counts]
+        is_used = cells["target"].is_not_null().to_numpy()
+        cells, group, repeats = cells.filter(is_used), group[is_used], repeats[is_used]
 
     sums = Sums(rows=cells["rows"].to_numpy() * repeats)
     if job.weights:

@@ -97,7 +97,7 @@ def convert(
                 parts.append(Part.write(typed, folder / f"{len(parts)}.parquet"))
                 progress.advance(typed.height)
             else:
-                _settle(columns, all(table.has_decimal_points for table in tables))
+                _settle(columns, options, all(table.has_decimal_points for table in tables))
         if not any(column.is_outdated for column in columns.values()):
             break
         for column in columns.values():
@@ -179,10 +179,15 @@ def _ahead(batches: Iterator[pl.DataFrame]) -> Generator[pl.DataFrame, None, Non
             yield batch
 
 
-def _settle(columns: dict[str, _Column], has_decimal_points: bool) -> None:
+def _settle(columns: dict[str, _Column], options: ReadOptions, has_decimal_points: bool) -> None:
     """Settle the columns that stayed ambiguous to the end by what the others show, or refuse."""
     for column in columns.values():
-        if column.fitting == [NOTHING] and column.words:  # Only NA and the like, which are labels.
+        # Only NA and the like, which may be labels.
+        if (
+            column.fitting == [NOTHING]
+            and column.words
+            and column.name not in options.known_numbers
+        ):
             column.fitting, column.is_outdated = [LABELS], True
     if not (ambiguous := [column for column in columns.values() if len(column.fitting) > 1]):
         return

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,7 +13,7 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from polars_gini._reading import layout, text_files
+from polars_gini._reading import aligned, layout, text_files
 from polars_gini._reading.layout import Row
 from polars_gini._reading.options import ReadOptions
 from polars_gini._reading.raw_table import RawTable, not_text
@@ -22,8 +21,6 @@ from polars_gini._reading.text_files import reading
 
 SNIFFED_BYTES, MIN_SNIFFED_LINES = 1 << 18, 40
 TAIL_BYTES = 1 << 14
-_QUOTED = r'("(?:[^"\\]|\\.)*")'
-_GAPS = [re.compile(rf"{_QUOTED}|{gap}") for gap in (r"[ \t]+", r"[ \t]{2,}|\t")]
 
 Dialect = dict[str, str]  # DuckDB's `delim`, `quote` and `escape`.
 
@@ -35,8 +32,10 @@ def open_delimited(path: str, options: ReadOptions, folder: Path) -> RawTable:
         raise ValueError(f"{path!r} is empty")
     with text_files.connect(folder) as connection:
         dialect = _sniff(connection, lines[options.skip_rows or 0 :], options, folder)
-        if gap := _gap_in(lines[options.skip_rows or 0 :], dialect["delim"], options):
-            file = text_files.rewritten(file, "utf-8", folder, lambda line: _with_tabs(line, gap))
+        if cut := aligned.cutter_for(lines[options.skip_rows or 0 :], dialect["delim"], options):
+            file = text_files.rewritten(
+                file, "utf-8", folder, lambda line: "\t".join(cut(line)) + "\n"
+            )
             lines, dialect = _first_lines(file, options), dialect | {"delim": "\t"}
         head = _parse(connection, lines, dialect, folder)
 
@@ -44,29 +43,28 @@ def open_delimited(path: str, options: ReadOptions, folder: Path) -> RawTable:
     body = [row for row in head[start:] if any(row)]
     if not body:
         raise ValueError(f"{path!r} has a header and no rows")
-    has_row_names = _has_row_names(body, lines[start:], is_aligned=gap is not None)
+    has_row_names = _has_row_names(body, lines[start:], is_aligned=cut is not None)
     header = _fitted(header, body, has_row_names, options, f"{path!r}, line {start + 1},", notes)
     names = layout.column_names(header, options, path, notes)
     file = _without_notes(file, dialect["delim"], len(names), folder, notes)
 
-    def read(positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+    def read() -> Iterator[pl.DataFrame]:
         source, values = _source(file, dialect, len(names), skip=start, store_rejects=True)
-        query = f"select {', '.join(f'c{index}' for index in positions)} from {source}"
         with text_files.connect(folder) as connection:
-            yield from text_files.batches(connection, query, values, len(positions))
+            yield from text_files.batches(connection, f"from {source}", values, len(names))
             note = _judge_rejects(connection, path, dialect, len(names), options)
-        notes.extend([note] if note and note not in notes else [])
+        if note and note not in notes:
+            notes.append(note)
 
     return RawTable(
-        path, names, read, notes, has_decimal_points=dialect["delim"] == "," or bool(gap)
+        path, names, read, notes, has_decimal_points=dialect["delim"] == "," or bool(cut)
     )
 
 
 def _first_lines(file: str, options: ReadOptions) -> list[str]:
     with text_files.open_text(file, "utf-8") as text:
-        return list(islice(text, layout.HEAD_ROWS + (options.skip_rows or 0))) + text.readlines(
-            1 << 16
-        )
+        lines = list(islice(text, layout.HEAD_ROWS + (options.skip_rows or 0)))
+        return lines + text.readlines(1 << 16)
 
 
 def _source(
@@ -105,38 +103,13 @@ def _sniff(
     separator, quote, escape, width = sniff(**known)
     if width == 1:  # The first line may be a title.
         separator, quote, escape, _ = sniff(null_padding=True, **known)
+    if not given and (separator, options.decimal) == (",", "comma") and "," not in lines[0]:
+        separator = ";"  # One column of numbers.
     if options.no_quotes:
         return {"delim": separator, "quote": "", "escape": ""}
     # An apostrophe inside the rows is far likelier to be a letter than a quote mark.
     quote = "'" if quote == "'" and "".join(lines).lstrip().startswith("'") else '"'
     return {"delim": separator, "quote": quote, "escape": "\\" if escape == "\\" else quote}
-
-
-def _gap_in(lines: Sequence[str], separator: str, options: ReadOptions) -> re.Pattern[str] | None:
-    """What parts the cells of space-separated or aligned text; None for any other."""
-    rows = [
-        re.sub(_QUOTED, "x", line).strip() for line in lines[: layout.HEAD_ROWS] if line.strip()
-    ]
-    if options.separator != "spaces":
-        # A tab may end a line's alignment, but one space beside tabs is part of a label.
-        parted = [
-            row
-            for row in rows
-            if separator in row and not (separator == "\t" and re.search(r"\S  +\S.*\S  +\S", row))
-        ]
-        if options.separator or len(parted) > len(rows) / 2:
-            return None
-
-    def evenness(gap: re.Pattern[str]) -> int:
-        widths = Counter(len(gap.findall(row)) for row in rows)
-        return max((count for gaps, count in widths.items() if gaps), default=0)
-
-    best = max(_GAPS, key=evenness)
-    return best if options.separator or evenness(best) > len(rows) / 2 else None
-
-
-def _with_tabs(line: str, gap: re.Pattern[str]) -> str:
-    return gap.sub(lambda match: match[1] or "\t", line.strip()) + "\n"
 
 
 def _parse(

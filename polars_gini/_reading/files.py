@@ -14,8 +14,9 @@ import polars as pl
 
 from polars_gini._execution.faults import naming_files
 from polars_gini._execution.progress import Progress
-from polars_gini._reading.options import ReadOptions, format_of
+from polars_gini._reading.options import ReadOptions, format_of, is_missing_word
 from polars_gini._request.columns import as_expr
+from polars_gini._request.levels import without_nan
 
 if TYPE_CHECKING:
     from polars_gini._reading.raw_table import RawTable
@@ -127,19 +128,23 @@ def open_files(
     return RawFiles(tables, tables[0].columns, folder)
 
 
-def as_told(name: str, dtype: pl.DataType, options: ReadOptions) -> pl.Expr:
+def cleaned(name: str, dtype: pl.DataType, options: ReadOptions) -> pl.Expr:
     """A column with --missing and --case applied, as they must be to typed cells too."""
     values = as_expr(name, "column")
-    if not options.missing and options.case != "fold":
-        return values
-    is_text = dtype in (pl.String, pl.Categorical, pl.Enum)
-    if options.missing and (is_text or dtype.is_numeric()):
-        common = pl.String if is_text else pl.Float64
-        markers = pl.Series(options.missing, dtype=pl.String).cast(common, strict=False)
-        values = pl.when(~values.cast(common).is_in(markers.drop_nulls().to_list())).then(values)
-    return (
-        values.cast(pl.String).str.to_lowercase() if is_text and options.case == "fold" else values
-    )
+    is_text = isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
+    if options.missing and is_text:
+        values = pl.when(~is_missing_word(values.cast(pl.String), options)).then(values)
+    elif options.missing and dtype.is_numeric():
+        words = pl.Series(options.missing, dtype=pl.String).str.strip_suffix(".0")
+        values = pl.when(~values.is_in(words.cast(dtype, strict=False).implode())).then(values)
+    if is_text and options.case == "fold":
+        return values.cast(pl.String).str.to_lowercase()
+    return values
+
+
+def as_codes(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """A column as labels. 1 and 1.0 are one, since pandas writes floats once a cell is blank."""
+    return without_nan(values, dtype).cast(pl.String).str.replace(r"^(-?\d+)\.0$", "$1")
 
 
 def _kind_of(path: str) -> str:

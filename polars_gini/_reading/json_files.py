@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import duckdb
@@ -13,6 +13,8 @@ from polars_gini._reading import text_files
 from polars_gini._reading.options import ReadOptions
 from polars_gini._reading.raw_table import RawTable
 
+_SHAPES = "a table is an array of objects, or has one object on each line"
+
 
 def open_json(path: str, options: ReadOptions, folder: Path) -> RawTable:
     file = text_files.as_plain_file(path, options.encoding, folder)
@@ -21,7 +23,8 @@ def open_json(path: str, options: ReadOptions, folder: Path) -> RawTable:
     shape = {"format": "array" if is_array else "newline_delimited", "hive_partitioning": False}
     source, values = text_files.reading("read_json_objects", file, **shape)
     query = f"""
-        select json_keys(json) as keys from (select json, row_number() over () as row from {source})
+        select json_keys(json) as keys, count(*)
+        from (select json, row_number() over () as row from {source})
         group by keys order by min(row)
     """
     with text_files.connect(folder) as connection:
@@ -30,18 +33,21 @@ def open_json(path: str, options: ReadOptions, folder: Path) -> RawTable:
         except duckdb.InvalidInputException:
             _name_the_line(path, file, is_array)
             raise
-    if not (names := list(dict.fromkeys(name for (own,) in keys for name in own or []))):
-        raise ValueError(f'{path!r} holds no objects; each row must be one, such as {{"age": 31}}')
+    if not (names := list(dict.fromkeys(name for own, _ in keys for name in own or []))):
+        raise ValueError(f"{path!r} holds no objects; {_SHAPES}")
+    if not is_array and sum(count for _, count in keys) == 1 and path.lower().endswith(".json"):
+        raise ValueError(f'{path!r} is one object; {_SHAPES}, as with pandas\' orient="records"')
 
-    def read(positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+    def read() -> Iterator[pl.DataFrame]:
         # As text, since another row or file may have NA in the same column.
-        pointers = ["/" + names[i].replace("~", "~0").replace("/", "~1") for i in positions]
-        cells = ", ".join(f"cells[{place + 1}] as c{place}" for place in range(len(positions)))
+        pointers = {
+            "pointers": ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]
+        }
+        cells = ", ".join(f"cells[{place + 1}] as c{place}" for place in range(len(names)))
         lists = f"select json_extract_string(json, $pointers) as cells from {source}"
-        query = f"select {cells} from ({lists})"
         with text_files.connect(folder) as connection:
             yield from text_files.batches(
-                connection, query, values | {"pointers": pointers}, len(positions)
+                connection, f"select {cells} from ({lists})", values | pointers, len(names)
             )
 
     return RawTable(path, names, read)
@@ -56,5 +62,5 @@ def _name_the_line(path: str, file: str, is_array: bool) -> None:
             except json.JSONDecodeError as error:
                 raise ValueError(
                     f"{path!r}, line {lines_above + error.lineno}, is not valid JSON: {error.msg}; "
-                    "the file must be an array of objects, or have one object on each line"
+                    f"{_SHAPES}"
                 ) from None

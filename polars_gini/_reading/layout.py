@@ -15,6 +15,9 @@ HEAD_ROWS = 200  # In which the header is looked for.
 MAX_TITLE_ROWS = 20
 MAX_EXTRA_HEADERS = 4
 _NUMBER = re.compile(r"[\W\d]*\d[\W\d]*([eE][+-]?\d+)?")  # Or a date in digits.
+_TOTAL = re.compile(
+    r"(?i)((grand )?totals?|totale|totaal|sum|summe|gesamt|average|mean|合計|合计):?"
+)
 
 Row = Sequence[str]  # Cells without their outer spaces.
 
@@ -27,7 +30,9 @@ class Layout(NamedTuple):
 
 def find_layout(head: Sequence[Row], options: ReadOptions, path: str) -> Layout:
     start = first_row(head, options, path)
-    below = [row for row in head[start + 1 :] if any(row) and row != head[start]]
+    below = [row for row in head[start + 1 :] if any(row)]
+    if len(head[start]) > 1:  # Files joined end to end repeat their header.
+        below = [row for row in below if row != head[start]]
     notes = []
     if skipped := sum(map(any, head[:start])):
         notes.append(f"rows above the header skipped: {skipped:,}")
@@ -36,6 +41,8 @@ def find_layout(head: Sequence[Row], options: ReadOptions, path: str) -> Layout:
             notes.append("the first row is taken for data; --header makes it the names")
         return Layout([""] * len(head[start]), start, notes)
 
+    if _is_total(0, below) and options.header_rows is None and head[start + 1] == below[0]:
+        return Layout(list(head[start]), start + 2, [*notes, "a row of totals is skipped"])
     if options.header_rows is None and (extra := _extra_header_rows(head[start + 1 :])):
         cells = ", ".join([repr(cell) for cell in head[start + 1] if cell][:3])
         raise ValueError(
@@ -69,7 +76,7 @@ def first_row(head: Sequence[Row], options: ReadOptions, path: str) -> int:
 
 
 def notes_below(tail: Sequence[Row], width: int) -> int:
-    """How many of the last rows are notes, or blank rows among those."""
+    """How many of the last rows are notes or totals, or blank rows among those."""
     count = 0
     for back, row in enumerate(reversed(tail), start=1):
         if not any(row):
@@ -77,7 +84,11 @@ def notes_below(tail: Sequence[Row], width: int) -> int:
         is_set_apart = not all(map(any, tail[-back - 5 : -back])) and back <= MAX_TITLE_ROWS
         is_lone = _filled(row) == 1 < width and (len(row) < width or is_set_apart or " " in row[0])
         is_remark = is_set_apart and re.match(r"[*#]|[^\W\d][\w ]*:( |$)", row[0])
-        if not (is_remark or (is_lone and re.search(r"[^\W\d]", row[0]))):
+        if not (
+            is_remark
+            or _is_total(len(tail) - back, tail)
+            or (is_lone and re.search(r"[^\W\d]", row[0]))
+        ):
             break
         count = back
     return count
@@ -105,6 +116,14 @@ def column_names(header: Row, options: ReadOptions, path: str, notes: list[str])
             f"column {index + 1} repeats the header {name!r}, and is named {names[index]!r}"
         )
     return names
+
+
+def _is_total(index: int, rows: Sequence[Row]) -> bool:
+    """Whether a row is a word such as Total and then numbers, and no other row has that word."""
+    words = [cell for cell in rows[index] if _is_word(cell)] if rows else []
+    if len(words) != 1 or not _TOTAL.fullmatch(words[0]) or not any(map(_is_number, rows[index])):
+        return False
+    return sum(words[0] in row for row in rows) == 1
 
 
 def _is_header(row: Row, below: Sequence[Row], options: ReadOptions) -> bool:

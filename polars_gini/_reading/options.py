@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
+
 from polars_gini._request.options import check_choice, check_whole
 
 INPUT_FORMATS = {
@@ -41,7 +43,9 @@ class ReadOptions:
     has_classes: bool = True
     named: tuple[str, ...] = ()  # Columns that the user asked for by name.
     categorical: tuple[str, ...] = ()
-    known_labels: tuple[str, ...] = ()  # As `categorical`, but the table need not have them.
+    # What an earlier tally knows of some columns, which the table need not have.
+    known_labels: tuple[str, ...] = ()
+    known_numbers: tuple[str, ...] = ()  # Or dates.
     missing: tuple[str, ...] = ()
     input_format: str | None = None
     encoding: str = "utf-8"
@@ -107,3 +111,7 @@ def case_clash(name: str, labels: Iterable[str]) -> str | None:
                 "letter case (--case fold makes them one label, --case keep two)"
             )
     return None
+
+
+def is_missing_word(text: pl.Expr, options: ReadOptions) -> pl.Expr:
+    return text.str.to_lowercase().is_in([word.strip().lower() for word in options.missing])

@@ -16,8 +16,8 @@ from polars_gini._execution.faults import READ_ERRORS, unreadable
 class RawTable:
     path: str
     names: list[str]
-    # Batches of the columns at some positions. String ones are yet to be typed; others are final.
-    read: Callable[[Sequence[int]], Iterator[pl.DataFrame]]
+    # Batches with a column for each name. String ones are yet to be typed, and others are final.
+    read: Callable[[], Iterator[pl.DataFrame]]
     notes: list[str] = field(default_factory=list)  # Reading may add to them.
     has_decimal_points: bool = True  # False where only the numbers themselves can show it.
     folder_keys: dict[str, str | None] = field(default_factory=dict)
@@ -26,10 +26,8 @@ class RawTable:
     def of(
         cls, path: str, names: list[str], columns: Sequence[pl.Series], notes: list[str]
     ) -> RawTable:
-        def read(positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-            yield pl.DataFrame([columns[index].alias(str(index)) for index in positions])
-
-        return cls(path, names, read, notes)
+        cells = pl.DataFrame([column.alias(str(index)) for index, column in enumerate(columns)])
+        return cls(path, names, lambda: iter([cells]), notes)
 
     @property
     def columns(self) -> list[str]:

@@ -185,7 +185,8 @@ def _number_reading(convention: str) -> Reading:
     group = f"[{other}{_GAP}]"
     whole = rf"\d*|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}}"
     shape = rf"^[+-]?(({whole})({decimal}\d*)?([eE][+-]?\d+)?|(?i:inf))$"
-    bare = TEXT.str.replace(rf"^([+-]?)({_CURRENCY})\s*|\s*({_CURRENCY})$", "$1")
+    bare = TEXT.str.replace(r"^\((.*)\)$", "-$1")
+    bare = bare.str.replace(rf"^([+-]?)({_CURRENCY})\s*|\s*({_CURRENCY})$", "$1")
     bare = bare.str.replace("[\u2212\u2013]", "-").str.replace(r"^\((.*)\)$|^(.*\d)-$", "-$1$2")
     digits = bare.str.replace_all(group, "").str.replace(decimal, ".")
     value = pl.when(bare.str.contains(shape)).then(digits.cast(pl.Float64, strict=False))

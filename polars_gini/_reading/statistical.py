@@ -23,27 +23,27 @@ _READERS = {
 
 
 def open_arff(path: str, options: ReadOptions) -> RawTable:
-    from scipy.io import arff
+    _require("arff", path)
+    import arff
 
-    faults = NotImplementedError, ValueError, IndexError, StopIteration
-    with naming(path, *faults), text_files.open_text(path, options.encoding) as text:
-        rows, header = arff.loadarff(text)
-    columns = []
-    for name in header.names():
-        if rows[name].dtype.kind == "S":
-            labels = pl.Series(rows[name].astype(str), dtype=pl.String)
-            columns.append(labels.replace("?", None).cast(pl.Categorical))
-        else:
-            values = (
-                rows[name].astype("M8[us]") if rows[name].dtype.kind == "M" else rows[name].copy()
-            )
-            columns.append(pl.Series(values, nan_to_null=True))
-    return RawTable.of(path, [name.strip("'\"") for name in header.names()], columns, [])
+    with naming(path, arff.ArffException), text_files.open_text(path, options.encoding) as text:
+        content = arff.load(text)
+    names, columns = [], []
+    for index, (name, kind) in enumerate(content["attributes"]):
+        is_number = kind in ("NUMERIC", "REAL", "INTEGER")
+        dtype = pl.Float64 if is_number else pl.Categorical
+        names.append(name)
+        columns.append(pl.Series([row[index] for row in content["data"]], dtype=dtype))
+    return RawTable.of(path, names, columns, [])
+
+
+def _require(module: str, path: str) -> None:
+    if not find_spec(module):
+        raise ValueError(f"reading {path!r} needs the extra `stats`: pip install '.[stats]'")
 
 
 def open_statistical(path: str, kind: str, options: ReadOptions) -> RawTable:
-    if not find_spec("pyreadstat"):
-        raise ValueError(f"reading {path!r} needs the extra `stats`: pip install '.[stats]'")
+    _require("pyreadstat", path)
     import pyreadstat
 
     read = getattr(pyreadstat, _READERS.get(Path(path).suffix.lower(), _READERS[kind]))

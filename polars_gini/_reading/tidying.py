@@ -6,49 +6,64 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from polars_gini._reading.options import ReadOptions, spellings
+from polars_gini._reading.options import ReadOptions, is_missing_word, spellings
 from polars_gini._reading.raw_table import RawTable, naming
 from polars_gini._reading.readings import PLAIN_LETTERS
 
+MAX_COMPARED_NAMES = 8
+
 _TEXT = pl.col(pl.String)
+_IS_FILLED = pl.any_horizontal(
+    _TEXT.str.strip_chars() != "", pl.exclude(pl.String).is_not_null()
+).fill_null(False)
 
 
 def tidy_batches(
     table: RawTable, columns: Sequence[str], options: ReadOptions
 ) -> Iterator[pl.DataFrame]:
     """These columns, named by their positions among them."""
-    known = set(table.columns)
-    own = [[name] if name in known else spellings(name, known) for name in columns]
-    for name, matches in zip(columns, own, strict=True):
-        if len(matches) != 1:
-            raise ValueError(f"{table.path!r} lacks the column {name!r}, which the first file has")
-    position_of = {name: index for index, name in enumerate(table.names)}
-    stored = {str(i): name for i, (name,) in enumerate(own) if name not in table.folder_keys}
-    keys = {
-        str(i): pl.lit(table.folder_keys[n], pl.String)
-        for i, (n,) in enumerate(own)
-        if str(i) not in stored
-    }
+    position_of = {name: str(index) for index, name in enumerate(table.names)}
+    stored, folder_keys = {}, {}
+    for key, name in enumerate(_as_spelled_in(table, columns)):
+        if name in table.folder_keys:
+            folder_keys[str(key)] = pl.lit(table.folder_keys[name], pl.String)
+        else:
+            stored[position_of[name]] = str(key)
     is_blank = _TEXT == ""
     if options.missing:
-        is_blank |= _TEXT.str.to_lowercase().is_in(
-            [word.strip().lower() for word in options.missing]
-        )
+        is_blank |= is_missing_word(_TEXT, options)
 
     with naming(table.path):
-        for batch in table.read([position_of[name] for name in stored.values()]):
-            batch.columns = list(stored)
-            rows = _composed(batch).with_columns(_TEXT.str.strip_chars())
-            # Files joined end to end repeat their header.
-            texts = [(key, name) for key, name in stored.items() if batch[key].dtype == pl.String][
-                :8
-            ]
-            is_header = pl.all_horizontal(
-                len(texts) > 1, *(pl.col(key).eq_missing(name) for key, name in texts)
-            )
-            rows = rows.filter(~is_header).with_columns(pl.when(~is_blank).then(_TEXT))
-            rows = rows.filter(pl.any_horizontal(pl.all().is_not_null()))
-            yield rows.with_columns(**keys)[[str(index) for index in range(len(columns))]]
+        for batch in table.read():
+            cells = batch.clone()
+            cells.columns = list(position_of.values())
+            rows = _without_padding(cells, table.names)[list(stored)].rename(stored)
+            rows = _composed(rows).with_columns(_TEXT.str.strip_chars())
+            rows = rows.with_columns(pl.when(~is_blank).then(_TEXT), **folder_keys)
+            yield rows[[str(index) for index in range(len(columns))]]
+
+
+def _as_spelled_in(table: RawTable, columns: Sequence[str]) -> Iterator[str]:
+    known = set(table.columns)
+    for name in columns:
+        matches = [name] if name in known else spellings(name, known)
+        if len(matches) != 1:
+            raise ValueError(f"{table.path!r} lacks the column {name!r}, which the first file has")
+        yield matches[0]
+
+
+def _without_padding(cells: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """Without empty rows, or the headers of files that were joined end to end."""
+    first = cells[:, :MAX_COMPARED_NAMES]
+    texts = [(c.name, name) for c, name in zip(first, names, strict=False) if c.dtype == pl.String]
+    if len(texts) > 1:
+        cells = cells.filter(pl.any_horizontal(pl.col(key).ne_missing(name) for key, name in texts))
+    # The first cell settles nearly every row.
+    is_filled = cells[:, :1].select(_IS_FILLED).to_series()
+    if not is_filled.all():
+        doubtful = (~is_filled).arg_true()
+        is_filled = is_filled.scatter(doubtful, cells[doubtful].select(_IS_FILLED).to_series())
+    return cells.filter(is_filled)
 
 
 def _composed(rows: pl.DataFrame) -> pl.DataFrame:

@@ -6,6 +6,7 @@ import datetime
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Context, Decimal
+from fractions import Fraction
 from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -48,7 +49,8 @@ def checked_bins(bins: object) -> int | list[Any]:
     if isinstance(bins, str) or not isinstance(bins, Iterable):
         check_whole("bins", bins, 2, MAX_BINS)
         return int(bins)  # type: ignore[call-overload,no-any-return]
-    edges = [edge for edge in bins if edge not in (math.inf, -math.inf)]
+    given = (float(edge) if isinstance(edge, Fraction) else edge for edge in bins)
+    edges = [edge for edge in given if edge not in (math.inf, -math.inf)]
     if not 0 < len(edges) < MAX_BINS:
         raise ValueError(f"`bins` needs 1 to {MAX_BINS - 1} finite edges, not {len(edges):,}")
     if len(kinds := set(map(_kind_of, edges))) > 1 or None in kinds:
@@ -59,7 +61,7 @@ def checked_bins(bins: object) -> int | list[Any]:
     return edges
 
 
-def suit(edges: Sequence[Any], dtype: pl.DataType) -> bool:
+def edges_suit(edges: Sequence[Any], dtype: pl.DataType) -> bool:
     kinds = {pl.Date: "date", pl.Datetime: "date", pl.Time: "time", pl.Duration: "duration"}
     return _kind_of(edges[0]) == ("number" if dtype.is_numeric() else kinds.get(type(dtype)))
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from polars_gini._request import checks
-from polars_gini._request.bins import Bins, checked_bins, fixed_bins, suit
+from polars_gini._request.bins import Bins, checked_bins, edges_suit, fixed_bins
 from polars_gini._request.columns import (
     Column,
     ColumnResolver,
@@ -68,7 +68,8 @@ def plan_job(
         )
 
     inputs = {f"x{number}": source for number, source in enumerate(sources)}
-    splits, columns = _splits_for(dtypes, split), zip(inputs)
+    splits = _splits_for(dtypes, split)
+    columns = [(column,) for column in inputs]
     planned = Features(map(Feature, range(len(inputs)), dtypes, dtypes.values(), splits, columns))
     return _with_bins(Job(planned, inputs, outcome, keys, weight, options, count), bins, split)
 
@@ -79,13 +80,13 @@ def _with_bins(job: Job, bins: Bins, split: Splits) -> Job:
         {feature.name: feature for feature in job.features} if not isinstance(bins, int) else {}
     )
     if isinstance(bins, Mapping):
-        for name in bins.keys() - by_name.keys():
-            raise pl.exceptions.ColumnNotFoundError(unknown_column(name, "bins", by_name))
+        if unknown := bins.keys() - by_name.keys():
+            raise pl.exceptions.ColumnNotFoundError(unknown_column(min(unknown), "bins", by_name))
         wanted = {name: checked_bins(own) for name, own in bins.items()}
     elif isinstance(shared := checked_bins(bins), int):
         return replace(job, options=replace(job.options, bins=shared))
     else:
-        suited = [name for name, feature in by_name.items() if suit(shared, feature.dtype)]
+        suited = [name for name, feature in by_name.items() if edges_suit(shared, feature.dtype)]
         wanted = dict.fromkeys(suited or by_name, shared)
 
     bin_counts, fixed = {}, {}
@@ -99,7 +100,7 @@ def _with_bins(job: Job, bins: Bins, split: Splits) -> Job:
         if isinstance(own, int):
             by_name[name] = feature._replace(split=split_for(name, feature.dtype, "bins"))
             bin_counts[feature.columns[0]] = own
-        elif suit(own, feature.dtype):
+        elif edges_suit(own, feature.dtype):
             given = fixed[feature.columns[0]] = fixed_bins(own, feature.dtype)
             by_name[name] = feature._replace(dtype=given.as_labels(name), split="multiway")
         else:
@@ -110,7 +111,8 @@ def _with_bins(job: Job, bins: Bins, split: Splits) -> Job:
 
 
 def check_result_names(by: Iterable[Selected], result_columns: Collection[str]) -> None:
-    for name in {key.name for key in by}.intersection(result_columns):
+    if clashes := {key.name for key in by}.intersection(result_columns):
+        name = min(clashes)
         raise ValueError(
             f"the `by` column {name!r} is named like a column of the result; "
             f"rename it, as in by=pl.col({name!r}).alias('segment')"
@@ -149,8 +151,8 @@ def split_for(name: str, dtype: pl.DataType, split: Split) -> Split:
 
 def _splits_for(dtypes: Schema, split: Splits) -> list[Split]:
     if isinstance(split, Mapping):
-        for name in split.keys() - dtypes.keys():
-            raise pl.exceptions.ColumnNotFoundError(unknown_column(name, "split", dtypes))
+        if unknown := split.keys() - dtypes.keys():
+            raise pl.exceptions.ColumnNotFoundError(unknown_column(min(unknown), "split", dtypes))
         return [split_for(name, dtype, split.get(name, "auto")) for name, dtype in dtypes.items()]
 
     # One split for all columns depends on the kind of dtype alone, so a sample of each will do.

@@ -71,7 +71,7 @@ def explain(**arguments: Any) -> None:
 
 @main.command()
 @with_flags(flags.INPUTS, flags.COUNTING, flags.FEATURES, flags.BY)
-@flags.file("--like", flags.TALLY_SUFFIXES, "An earlier tally, which this one is to add up with.")
+@click.option("--like", metavar="TALLIES", help="A file, folder or glob of tallies to add up with.")
 @flags.file("--output", flags.TALLY_SUFFIXES, "Where to write the tally.", "-o", required=True)
 @flags.READING
 def tally(**arguments: Any) -> None:

@@ -12,9 +12,9 @@ import polars as pl
 
 from polars_gini import branch_table
 from polars_gini._execution.local import Frame
-from polars_gini._reading.files import as_told
+from polars_gini._reading.files import as_codes, cleaned
 from polars_gini._reading.options import case_clash
-from polars_gini._request.bins import suit
+from polars_gini._request.bins import edges_suit
 from polars_gini._request.columns import Column, as_expr
 from polars_gini._request.levels import without_nan
 from polars_gini._request.options import ORDERED_SPLITS
@@ -31,19 +31,22 @@ class Call(NamedTuple):
     schema: pl.Schema
     settings: Settings  # With the columns resolved.
 
-    def column(self, name: str, *, as_text: bool = False) -> pl.Expr:
-        """`as_text` makes labels of the numbers that --categorical names."""
-        values, dtype = as_told(name, self.schema[name], self.settings), self.schema[name]
-        if as_text and name in self.settings.categorical and not isinstance(dtype, pl.String):
-            return without_nan(values, dtype).cast(pl.String)
-        return values
+    def column(self, name: str) -> pl.Expr:
+        values, dtype = cleaned(name, self.schema[name], self.settings), self.schema[name]
+        is_code = name in self.settings.categorical and dtype == pl.String
+        return as_codes(values, dtype) if is_code else values
+
+    def as_labels(self, name: str) -> pl.Expr:
+        """As `column`, with text for any column that --categorical names."""
+        values = self.column(name)
+        return as_codes(values, self.schema[name]) if name in self.settings.categorical else values
 
     @property
     def target(self) -> pl.Expr:
         name = str(self.settings.target)
-        return self.column(
-            name, as_text=self.settings.criterion != "variance" and self.schema[name].is_numeric()
-        )
+        if self.settings.has_classes:
+            return self.as_labels(name)
+        return cleaned(name, self.schema[name], self.settings)
 
     @property
     def features(self) -> list[Column]:
@@ -66,8 +69,10 @@ class Call(NamedTuple):
         for name in self.settings.features:
             dtype, is_code = self.schema[name], name in self.settings.categorical
             usual = "multiway" if is_code else split_for(name, dtype, "auto")
+            if dtype == pl.Null:  # It has no values to split.
+                continue
             if name in given or (
-                isinstance(general_bins, list) and not is_code and suit(general_bins, dtype)
+                isinstance(general_bins, list) and not is_code and edges_suit(general_bins, dtype)
             ):
                 usual, bins[name] = "bins", given.get(name, general_bins)
             elif is_always_binned and usual == "threshold":
@@ -85,6 +90,7 @@ class Call(NamedTuple):
 def call_on_inputs(settings: Settings, unused: str = "left out") -> Iterator[Call]:
     if settings.target is None:
         raise click.UsageError("Missing option '--target' / '-t'.")
+    settings = settings.for_reading()
     with ExitStack() as cleanup:
         frame, settings, notes = open_input(settings, cleanup, sys.stderr.isatty())
         call = Call(frame, frame.collect_schema(), settings)
@@ -101,7 +107,7 @@ def _summary(call: Call, unused: str) -> str:
     is_used = without_nan(target, dtype).is_not_null()
     if settings.weights:
         is_used &= as_expr(settings.weights, "weights").cast(pl.Float64) > 0
-    label = pl.when(is_used).then(is_used if settings.criterion == "variance" else target)
+    label = pl.when(is_used).then(target if settings.has_classes else is_used)
     # Split on itself, the target gives one branch per class, and one for the rows left out.
     table = branch_table(
         call.frame, label, is_used, split="multiway", counts=settings.counts, backend="polars"
@@ -113,7 +119,7 @@ def _summary(call: Call, unused: str) -> str:
 
     rows = int(classes["rows"].sum())
     line = f"Read {rows:,} rows, {unused} {rows - int(kept['rows'].sum()):,}; {settings.target}"
-    if settings.criterion == "variance":
+    if not settings.has_classes:
         return f"{line} is numeric"
     commonest = kept.sort("rows", descending=True, maintain_order=True).head(MAX_LISTED_CLASSES)
     listed = ", ".join(f"{name} ({count:,})" for name, count in commonest["branch", "rows"].rows())

@@ -12,13 +12,15 @@ import polars as pl
 
 import polars_gini as pg
 from polars_gini._execution.faults import naming_files
-from polars_gini._reading.options import spellings
+from polars_gini._reading.options import case_clash, spellings
 from polars_gini._request.levels import as_text
+from polars_gini._scoring.criteria import criterion_named
 from polars_gini.cli import outputs, terminal
 from polars_gini.cli.calls import Call, call_on_inputs
 from polars_gini.cli.inputs import scan_tallies
 from polars_gini.cli.settings import Settings, by_column
 from polars_gini.tables import tally_format
+from polars_gini.tables.tally_like import Earlier
 
 FLAGGED_EXIT_CODE = 3
 _FLAGS_FOR_ROWS = ("weights", "counts", "categorical", "split", "bins", "scheduler", "missing")
@@ -50,15 +52,12 @@ def _rank_rows(settings: Settings) -> tuple[pl.DataFrame, Settings]:
 
 def _rank_tallies(settings: Settings) -> tuple[pl.DataFrame, Settings]:
     unfit = [name for name in _FLAGS_FOR_ROWS if getattr(settings, name)]
-    if unfit or settings.nulls == "drop" or settings.criterion == "variance":
-        flag = (
-            unfit[0]
-            if unfit
-            else "nulls drop"
-            if settings.nulls == "drop"
-            else "criterion variance"
-        )
-        raise click.UsageError(f"--{flag} needs the rows, and does not go with --tallies")
+    if settings.nulls != "branch":
+        unfit.append(f"nulls {settings.nulls}")
+    if not criterion_named(settings.criterion).has_classes:
+        unfit.append(f"criterion {settings.criterion}")
+    if unfit:
+        raise click.UsageError(f"--{unfit[0]} needs the rows, and does not go with --tallies")
     tallies = scan_tallies(settings.inputs, settings)
     with naming_files(tallies):
         schemes = tally_format.schemes_of(tally_format.as_tally(tallies))
@@ -67,7 +66,12 @@ def _rank_tallies(settings: Settings) -> tuple[pl.DataFrame, Settings]:
             tallies = tallies.filter(pl.col("feature").is_in(features))
         options: dict[str, Any] = {"criterion": settings.criterion, "min_leaf": settings.min_leaf}
         ranking = pg.rank_tally(tallies, by=_by_in(tallies, settings), **options)
-    return ranking, replace(settings, target=next(iter(schemes.values())).target)
+    target = next(iter(schemes.values())).target
+    if settings.target and not spellings(settings.target, [target]):
+        raise click.UsageError(f"the target of these tallies is {target!r}")
+    settings = replace(settings, target=target)
+    _check_case([tallies], settings)
+    return ranking, settings
 
 
 def _by_in(tallies: pl.LazyFrame, settings: Settings) -> Sequence[str]:
@@ -134,19 +138,26 @@ def _value_named(text: str, values: pl.Series) -> object:
 
 
 def tally(settings: Settings) -> None:
-    like = scan_tallies([str(settings.like)], settings).collect() if settings.like else None
-    if like is not None:  # Today's labels may all happen to look like numbers.
-        schemes = tally_format.schemes_of(tally_format.as_tally(like, "--like"))
-        labels = tuple(name for name, scheme in schemes.items() if scheme.kind == tally_format.TEXT)
-        settings = replace(settings, known_labels=labels)
-    with call_on_inputs(settings, unused="without a class") as call:
-        features = [call.column(name, as_text=True) for name in call.settings.features]
+    like = scan_tallies([settings.like], settings) if settings.like else None
+    with call_on_inputs(
+        replace(settings, **Earlier.of(like).read_options()), "without a class"
+    ) as call:
+        features = [call.as_labels(name) for name in call.settings.features]
         options = call.shared() | {"bins": call.splits_and_bins(is_always_binned=True)["bins"]}
         counted = pg.tally(
             call.frame, call.target, features=features, by=call.by, like=like, **options
         )
+        if like is not None:
+            _check_case([like, counted.lazy()], call.settings)
     assert settings.output
     outputs.write_table(counted, settings.output)
+
+
+def _check_case(tallies: Sequence[pl.LazyFrame], settings: Settings) -> None:
+    classes = pl.concat(rows.select(pl.col("class").unique().cast(pl.String)) for rows in tallies)
+    clash = case_clash(str(settings.target), classes.collect().to_series().drop_nulls())
+    if clash and settings.case != "keep":
+        raise ValueError(f"{clash}, which changes the classes of the tallies")
 
 
 def drift(settings: Settings) -> None:

@@ -72,8 +72,8 @@ def _flag_names(
     words = [
         re.sub("[-_ ]+", " ", word.strip().lower()) for text in texts for word in text.split(",")
     ]
-    for word in set(words).difference(FLAGS):
-        raise click.BadParameter(f"{word!r} is not one of {', '.join(map(repr, FLAGS))}")
+    if unknown := set(words).difference(FLAGS):
+        raise click.BadParameter(f"{min(unknown)!r} is not one of {', '.join(map(repr, FLAGS))}")
     return tuple(dict.fromkeys(words))
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import click
 import polars as pl
 
+from polars_gini._execution.faults import naming_files
 from polars_gini._execution.local import Frame
 from polars_gini._execution.progress import Progress
 from polars_gini._execution.temporary import naming_full_folder
@@ -30,7 +31,6 @@ def open_input(settings: Settings, cleanup: ExitStack, shows_progress: bool) -> 
     """Open the inputs. `cleanup` holds the temporary files and the connection to a cluster."""
     if settings.scheduler:
         return _on_cluster(settings, cleanup)
-    settings = settings.for_reading()
     with naming_full_folder(), Progress(shows_progress) as progress:
         folder = cleanup.enter_context(temporary_folder("polars-gini-"))
         paths = files.find_files(settings.inputs, folder)
@@ -66,6 +66,16 @@ def scan_tallies(inputs: Sequence[str], settings: Settings) -> pl.LazyFrame:
         raise click.UsageError(
             "tallies are Parquet or Arrow files, which `polars-gini tally` writes"
         )
+    scans = [
+        (pl.scan_ipc if format_of(path) == "ipc" else pl.scan_parquet)(path, glob="://" in path)
+        for path in paths
+    ]
+    schemas = set()
+    for scan in scans:
+        with naming_files(scan):
+            schemas.add(tuple(scan.collect_schema().items()))
+    if len(schemas) > 1:  # The first days may have had no outcomes, and so no dtype for them.
+        return pl.concat(scans, how="diagonal_relaxed")
     tallies = files.open_files(inputs, paths, settings, Path())
     assert isinstance(tallies, files.TypedFiles)
     return tallies.rows

@@ -40,7 +40,7 @@ class Settings(ReadOptions):
     k: int | None = None
     keep: tuple[str, ...] = ()
     positive: str | None = None
-    like: Path | None = None
+    like: str | None = None
     reference: tuple[str, ...] = ()
     top: int | None = None
     fail_on: tuple[str, ...] = ()

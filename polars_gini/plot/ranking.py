@@ -23,8 +23,8 @@ def plot_ranking(
     """An Altair chart of the `top` features of a ranking or a drift table.
 
     Each bar is a feature's adjusted gain, coloured by whether it is significant or flagged. Beside
-    it stand its value, how much of the raw gain is chance, and its flags. A ranking made with `by`,
-    and a drift table, give a heat map of the features with the highest mean over the groups.
+    it stand its value, how much of the raw gain is chance if that is 5% or more, and its flags. A
+    ranking made with `by`, and a drift table, give a heat map of those with the highest mean.
 
     Parameters
     ----------

@@ -24,6 +24,7 @@ _MEANINGS = {
 }
 LARGE_SHIFT = 0.25
 MAX_LABELLED_GROUPS = 16
+MAX_LISTED_FLAGS = 6
 
 
 def keys_of(table: pl.DataFrame, first_own: str) -> list[str]:
@@ -68,7 +69,7 @@ def _verdict(row: dict[str, Any]) -> str:
 
 def _in_words(row: dict[str, Any]) -> str:
     notes = [_DOUBTFUL] if _verdict(row) == _DOUBTFUL else []
-    if row["gain"] > 0:
+    if row["gain"] > 0 and row["adjusted_gain"] < 0.95 * row["gain"]:
         chance = min(1 - row["adjusted_gain"] / row["gain"], 1)
         notes.append(f"{chance:.0%} of its raw gain is chance")
     return "  ·  ".join([style.number(row["adjusted_gain"]), *notes, *(row.get("flags") or [])])
@@ -82,8 +83,13 @@ def heat_map(
     table: pl.DataFrame, keys: list[str], value: str, top: int | None, title: str
 ) -> alt.LayerChart:
     is_doubtful = pl.col("q_value") > SIGNIFICANCE if "q_value" in table.columns else pl.lit(False)
+    flags = pl.col("flags") if "flags" in table.columns else pl.lit([], pl.List(pl.String))
     cells = table.select(
-        "feature", value=value, is_doubtful=is_doubtful, group=style.groups_in_words(table[keys])
+        "feature",
+        value=value,
+        is_doubtful=is_doubtful,
+        mark=pl.when(flags.list.len() > 0).then(pl.lit("*")).otherwise(pl.lit("")),
+        group=style.groups_in_words(table[keys]),
     )
     means = cells.group_by("feature", maintain_order=True).agg(pl.mean("value"))
     order = means.sort("value", descending=True, nulls_last=True, maintain_order=True)[:top]
@@ -91,8 +97,11 @@ def heat_map(
         order.select("feature").with_row_index("position"), "feature", maintain_order="left"
     )
     highest = max(*cells["value"].drop_nulls(), LARGE_SHIFT if value == "psi" else 1e-300, 0)
+    if value == "psi":  # One huge shift must not wash out the large ones.
+        highest = min(highest, 2 * LARGE_SHIFT)
     cells = cells.with_columns(
-        words=pl.Series(map(style.number, cells["value"].round_sig_figs(2)), dtype=pl.String),
+        words=pl.Series(map(style.number, cells["value"].round_sig_figs(2)), dtype=pl.String)
+        + cells["mark"],
         is_dark=(pl.col("value") > highest / 2) & ~pl.col("is_doubtful"),
     )
 
@@ -126,4 +135,10 @@ def heat_map(
         counted = f"{by_group['rows'].sum():,} rows. "
     grey = ". Grey is not significant" if cells["is_doubtful"].any() else ""
     lines = [counted + _shown(order.height, means.height), _MEANINGS.get(value, value) + grey]
+    if "flags" in table.columns:
+        drawn = table.filter(pl.col("feature").is_in(order["feature"].implode()))
+        flagged = (
+            drawn["feature", "flags"].explode("flags").drop_nulls().unique(maintain_order=True)
+        )
+        lines += [f"* {name}: {flag}" for name, flag in flagged.head(MAX_LISTED_FLAGS).rows()]
     return alt.layer(*layers, title=style.heading(title, lines))  # type: ignore[return-value]

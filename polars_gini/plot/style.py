@@ -15,7 +15,7 @@ from polars_gini._scoring.wording import MISSING
 STRONG, FAINT, FLAGGED, INK = "#2166ac", "#b4bcc4", "#d6760e", "#30363d"
 ROW_HEIGHT = 20
 MAX_LABEL_LENGTH = 48
-NUMBER_LABEL = "replace(format(datum.value, abs(datum.value) >= 1000 ? '~s' : '~g'), 'G', 'B')"
+NUMBER_LABEL = "replace(format(datum.value, abs(datum.value) >= 1000 ? '.3~s' : '.3~g'), 'G', 'B')"
 _CONTROL = r"[\x00-\x1f\x7f-\x9f]"  # These cannot stand in an SVG.
 
 

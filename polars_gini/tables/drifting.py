@@ -38,7 +38,8 @@ def drift(
     """How far each feature has moved in each group, and how much it says about the target there.
 
     Both `psi` and `iv` compare shares of the labels, or of the stored bins merged into the
-    reference's deciles. Missing values are a level, and an empty cell counts as half a row.
+    reference's deciles if there are more than ten. Missing values are a level, and an empty cell
+    counts as half a row.
 
     Parameters
     ----------
@@ -83,16 +84,14 @@ def drift(
     cells, job = summed.cells, tally_ranking.job_of(summed, Options(GINI))
     numbered = arrays.distinct(ranks_of(cells["group"]))
     group, groups = numbered.ids, cells["group"].gather(numbered.examples)
-    keys = results.finish(
-        pl.DataFrame({"": np.arange(len(groups))}), groups, job, {"": pl.Int64()}
-    )[:, :-1]
+    keys = results.keys_of(groups, job)
     in_reference = _is_reference(keys, reference).take(group)
 
     feature, feature_count = cells["feature"].to_numpy().astype(np.int64), len(summed.schemes)
     sums = Sums(
         {name: cells[name].to_numpy() for name in cells.columns if name not in (*KEYS, "label")}
     )
-    slots = arrays.distinct(feature, _coarse_levels(summed, sums.weight * in_reference))
+    slots = arrays.distinct(feature, _coarse_levels(summed, sums.weight, in_reference))
     unit, unit_count = group * feature_count + feature, len(groups) * feature_count
     rows = arrays.add_up(unit, sums.rows, unit_count)
     null_rows = arrays.add_up(unit, sums.rows * cells["level"].is_null().to_numpy(), unit_count)
@@ -143,18 +142,26 @@ def _is_reference(keys: pl.DataFrame, reference: Any) -> Array:
     return np.array([value in wanted for value in known])
 
 
-def _coarse_levels(summed: Summed, reference_weight: Array) -> Array:
+def _coarse_levels(summed: Summed, weights: Array, in_reference: Array) -> Array:
     """By cell: 0 if missing, else a number for its label, or for its decile of the reference."""
     cells = summed.cells
-    level = (cells["level"] - tally_sums.POOLED + 1).fill_null(0).to_numpy()
+    level = (cells["level"] - tally_sums.POOLED_LEVEL + 1).fill_null(0).to_numpy()
     feature = cells["feature"].to_numpy()
     bins = arrays.distinct(feature, level)
     owner = feature.take(bins.examples)
-    weight = arrays.add_up(bins.ids, reference_weight * (level > 0), bins.size)
+    feature_count, weights = len(summed.schemes), weights * (level > 0)
+    # A feature that the reference lacks takes its deciles from all groups.
+    has_reference = arrays.add_up(feature, weights * in_reference, feature_count) > 0
+    weight = arrays.add_up(
+        bins.ids, weights * (in_reference | ~has_reference.take(feature)), bins.size
+    )
     totals = arrays.add_up(owner, weight, len(summed.schemes))
     middle = weight.cumsum() - weight / 2 - (totals.cumsum() - totals).take(owner)
     decile = cuts.bin_at(middle, totals.take(owner), DECILES).take(bins.ids)
     is_binned = np.array([scheme.is_binned for scheme in summed.schemes.values()])
+    is_binned &= (
+        np.bincount(owner[level.take(bins.examples) > 0], minlength=feature_count) > DECILES
+    )
     return np.where(is_binned.take(feature) & (level > 0), 1 + decile, level)
 
 

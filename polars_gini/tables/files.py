@@ -8,10 +8,9 @@ from typing import Literal
 import polars as pl
 
 from polars_gini._execution.faults import naming_files
-from polars_gini._reading.files import as_told
+from polars_gini._reading.files import as_codes, cleaned
 from polars_gini._reading.options import ReadOptions
 from polars_gini._request.columns import ColumnResolver
-from polars_gini._request.levels import without_nan
 from polars_gini.tables.inputs import Paths, scanned
 
 Words = str | Iterable[str]
@@ -50,7 +49,7 @@ def read_table(
     ----------
     paths
         A file, a folder or a glob, or a list of them: CSV and other delimited or aligned text,
-        Parquet, Arrow IPC, JSON, JSON Lines, workbooks, ARFF, and with the extra `stats`, Stata,
+        Parquet, Arrow IPC, JSON, JSON Lines, workbooks, and with the extra `stats`, ARFF, Stata,
         SPSS and SAS.
     target
         The column to be predicted. It helps to find the header and the sheet, and its classes are
@@ -140,8 +139,8 @@ def read_table(
             resolver.one(target, "target")
 
         def column(name: str, dtype: pl.DataType) -> pl.Expr:
-            values = as_told(name, dtype, options)
-            return without_nan(values, dtype).cast(pl.String) if name in codes else values
+            values = cleaned(name, dtype, options)
+            return as_codes(values, dtype) if name in codes else values
 
         selected = resolver.many(wanted or schema.names(), "columns")
         return rows.select(column(name, dtype) for name, dtype, _ in selected).collect()

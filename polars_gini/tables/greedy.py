@@ -43,6 +43,7 @@ def choose(
     least = Added(*(values.copy() for values in alone))
     # By candidate: the chosen feature that leaves it least, and what that leaves.
     rival, left_by_rival = np.full(len(names), -1), np.full(len(names), np.inf)
+    is_copy = np.zeros(len(names), bool)  # Whether its rival leaves it nothing at all.
 
     chosen: list[int] = []
     while len(waiting) and len(chosen) != k:
@@ -57,14 +58,20 @@ def choose(
         if len(waiting):
             own_gain = alone.adjusted_gain[waiting]
             added = _added(count(waiting, best), least.is_significant[waiting], own_gain / 2, tie)
-            for lowest, values in zip(least, added, strict=True):
-                lowest[waiting] = np.minimum(lowest[waiting], values)
-            left = np.where(added.gain > 0, added.adjusted_gain.clip(0), -1.0)
-            is_closer = left < left_by_rival[waiting]
-            rival[waiting[is_closer]], left_by_rival[waiting[is_closer]] = best, left[is_closer]
+            least.gain[waiting] = np.minimum(least.gain[waiting], added.gain)
+            least.adjusted_gain[waiting] = np.minimum(
+                least.adjusted_gain[waiting], added.adjusted_gain
+            )
+            least.is_significant[waiting] &= added.is_significant
+
+            left, leaves_nothing = added.adjusted_gain.clip(0), added.gain == 0
+            is_closer = ~is_copy[waiting] & (leaves_nothing | (left < left_by_rival[waiting]))
+            rival[waiting[is_closer]] = best
+            left_by_rival[waiting[is_closer]] = left[is_closer]
+            is_copy[waiting] |= leaves_nothing
 
     # Noise has no gain of its own to lose, though an exact copy of it is still a copy.
-    is_copy = (left_by_rival < 0) & (alone.gain > 0)
+    is_copy &= alone.gain > 0
     is_redundant = is_copy | (alone.is_significant & (left_by_rival < alone.adjusted_gain / 2))
     order = np.concatenate([np.array(chosen, np.int64), _in_order(waiting, least, alone, tie)])
     labels = pl.Series([*names, None], dtype=pl.String)
@@ -82,15 +89,20 @@ def choose(
 
 def _in_order(candidates: Array, least: Added, alone: Added, tie: float) -> Array:
     """Those that beat chance come first, and those that add nothing at all, as ids do, last."""
-    added, own = (np.round(x.adjusted_gain[candidates] / (tie or 1)) for x in (least, alone))
-    keys = -own, -added, alone.gain[candidates] == 0, least.gain[candidates] == 0
-    return np.asarray(candidates[np.lexsort((*keys, ~least.is_significant[candidates]))])
+    keys = [  # The first matters most, and low values come first.
+        ~least.is_significant,
+        least.gain == 0,
+        alone.gain == 0,
+        -np.round(least.adjusted_gain / (tie or 1)),
+        -np.round(alone.adjusted_gain / (tie or 1)),
+    ]
+    return np.asarray(candidates[np.lexsort([key[candidates] for key in reversed(keys)])])
 
 
-def _added(measured: Measured, may_pass: Array, enough: Array | float, tie: float) -> Added:
+def _added(measured: Measured, may_pass: Array, ample_gain: Array | float, tie: float) -> Added:
     """The gains within the groups, weighted by their shares.
 
-    A test within small groups is weak, so one that keeps `enough` of a real gain needs none.
+    A test within small groups is weak, so one that keeps an `ample_gain` needs none.
     """
     parents, criterion = measured.parents, measured.job.criterion
     summary = chance.merge_summaries(
@@ -107,7 +119,7 @@ def _added(measured: Measured, may_pass: Array, enough: Array | float, tie: floa
     )
     gain, adjusted = (np.where(abs(x) <= tie, 0.0, x) for x in (gain, gain - by_chance))
     is_significant = may_pass & (adjusted > 0)
-    if (is_tested := is_significant & (adjusted <= enough)).any():
+    if (is_tested := is_significant & (adjusted <= ample_gain)).any():
         p_values = chance.stratified_p_values(summary, parents, units[is_tested])
         is_significant[is_tested] = p_values <= SIGNIFICANCE / may_pass.sum()  # After Bonferroni.
     return Added(gain, adjusted, is_significant)

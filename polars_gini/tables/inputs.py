@@ -7,8 +7,10 @@ import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from os import PathLike, fspath
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -17,10 +19,14 @@ from polars_gini._execution.passes import Input
 from polars_gini._execution.progress import Progress
 from polars_gini._execution.temporary import naming_full_folder
 from polars_gini._reading import files
-from polars_gini._reading.options import ReadOptions
+from polars_gini._reading.options import CHOICES, ReadOptions
 from polars_gini._request.columns import Column, Columns
 
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
+
+_QUOTED = r"""(?<!\w)(?:'[^']*'|"[^"]*")"""
+_VALUES = "|".join([_QUOTED, r"\d+", "cp1252", "utf-16", *chain(*CHOICES.values())])
+_QUOTED_OR_FLAG = re.compile(rf"{_QUOTED}|--(?P<flag>[a-z][a-z-]+)(?: (?P<value>{_VALUES})(?!\w))?")
 
 
 @contextmanager
@@ -29,10 +35,13 @@ def opened(
     target: Column,
     features: Columns | None,
     *roles: Columns | None,
-    has_classes: bool = True,
     progress: bool,
+    **known: Any,
 ) -> Iterator[Input]:
-    """Of text files, it reads only the columns that the arguments name, if they are all names."""
+    """Of text files, it reads only the columns that the arguments name, if they are all names.
+
+    `known` are further `ReadOptions`.
+    """
     if not _is_paths(frame):
         yield as_input(frame)
         return
@@ -42,9 +51,7 @@ def opened(
     ]
     names = tuple(dict.fromkeys(column for column in columns if isinstance(column, str)))
     is_all_named = features is not None and all(isinstance(column, str) for column in columns)
-    options = ReadOptions(
-        target=target if isinstance(target, str) else None, has_classes=has_classes, named=names
-    )
+    options = ReadOptions(target=target if isinstance(target, str) else None, named=names, **known)
     advice = " (these are options of `read_table`)"
     with scanned(frame, options, names if is_all_named else None, progress, advice) as rows:
         yield as_input(rows)
@@ -83,19 +90,15 @@ def _is_paths(frame: Frame) -> bool:
 
 
 def _with_keywords(message: str, advice: str) -> str:
-    """The reader's message with the command's flags spelled as keywords."""
+    """The reader's message with the command's flags spelled as keywords. Quoted text stays."""
 
-    def as_keyword(flag: re.Match[str]) -> str:
-        name, value = flag["name"].replace("-", "_"), flag["value"]
-        if name in ("header", "no_quotes"):
-            return f"{name}=True{flag['rest'] or ''}"
-        if value is None or value in _NOT_VALUES:
-            return f"`{name}`{flag['rest'] or ''}"
+    def as_keyword(match: re.Match[str]) -> str:
+        if match["flag"] is None:
+            return match[0]
+        name, value = match["flag"].replace("-", "_"), match["value"]
+        if value is None:
+            return f"{name}=True" if name in ("header", "no_quotes") else f"`{name}`"
         return f"{name}={value!r}" if value[0].isalpha() else f"{name}={value}"
 
-    flags = r"""(?<=[ (])--(?P<name>[a-z][a-z-]+)(?P<rest> (?P<value>'[^']*'|"[^"]*"|[\w-]+))?"""
-    worded, count = re.subn(flags, as_keyword, message)
-    return worded + advice if count else worded
-
-
-_NOT_VALUES = ("or", "if", "takes")
+    worded = _QUOTED_OR_FLAG.sub(as_keyword, message)
+    return worded if worded == message else worded + advice

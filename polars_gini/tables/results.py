@@ -45,14 +45,17 @@ def with_by(job: Job, schema: Schema) -> Schema:
 def finish(table: pl.DataFrame, groups: pl.Series, job: Job, schema: Schema) -> pl.DataFrame:
     """The public columns of a table, after the `by` columns, given each row's group."""
     columns = table[list(schema)]
-    if not job.by:
-        return columns
+    return keys_of(groups, job).hstack(columns) if job.by else columns
+
+
+def keys_of(groups: pl.Series, job: Job) -> pl.DataFrame:
+    """The `by` columns of some groups."""
     group = pl.col("group")
     keys = [from_level(group, job.by[0].dtype)]
     if len(job.by) > 1:
         keys = [group.struct[index] for index in range(len(job.by))]
     named = (_as_dtype(key, by.dtype).alias(by.name) for key, by in zip(keys, job.by, strict=True))
-    return groups.to_frame("group").select(named).hstack(columns)
+    return groups.to_frame("group").select(named)
 
 
 def _as_dtype(key: pl.Expr, dtype: pl.DataType) -> pl.Expr:

@@ -82,8 +82,9 @@ def select_features(
     """Choose features one by one, each time the one that adds most to those chosen before it.
 
     A feature is scored by the least that it adds to any one chosen feature, less chance. Numbers
-    are cut into bins, labels with under 20 rows or 0.5% of the rows are pooled, and missing values
-    are a level. A feature that adds more than chance would goes before any that does not.
+    are cut into bins, and missing values are a level. Labels with under 20 rows or 0.5% of the rows
+    are pooled, unless they have a tenth of them. A feature that adds more than chance would goes
+    before any that does not.
 
     Parameters
     ----------

@@ -98,6 +98,6 @@ def _shared(name: str, schemes: Iterable[Scheme]) -> Scheme:
             continue
         raise ValueError(
             f"the tallies of {name!r} do not add up, since {cause}; "
-            "make each with `like=` one earlier tally"
+            "make each new tally with `like=` the earlier ones"
         )
     return shared

@@ -24,7 +24,7 @@ from polars_gini._scoring.ordered import Edges
 from polars_gini.tables import flags, scores, tally_sums
 from polars_gini.tables.ranked import SCHEMA, describe, ranked
 from polars_gini.tables.tally_format import NUMBER, TEXT, Scheme
-from polars_gini.tables.tally_sums import POOLED, Summed
+from polars_gini.tables.tally_sums import POOLED_LEVEL, Summed
 
 
 def rank_tally(
@@ -120,7 +120,7 @@ def _stored_edges(schemes: Sequence[Scheme], feature: Array, edges: Edges) -> pl
 
 def _text_and_ids(summed: Summed) -> tuple[Array, Array]:
     """By feature, the two flags that rest on more than its split."""
-    rows, is_pool = pl.col("rows"), pl.col("level") == POOLED
+    rows, is_pool = pl.col("rows"), pl.col("level") == POOLED_LEVEL
     text = pl.col("label").str.strip_chars()
     is_number = text.cast(pl.Float64, strict=False).is_not_null()
     levels = summed.cells.filter(pl.col("label").is_not_null() | is_pool)

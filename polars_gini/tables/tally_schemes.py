@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
+from decimal import Context, Decimal
 from functools import partial
 
 import numpy as np
@@ -15,6 +17,7 @@ from polars_gini._execution.passes import FIRST_ROWS, Executor
 from polars_gini._request.bins import Cuts, FixedBins, cuts_at_numbers
 from polars_gini._request.features import Feature
 from polars_gini._request.job import Job
+from polars_gini._request.levels import as_text, values_of
 from polars_gini._scoring import wording
 from polars_gini._scoring.ordered import Edges
 from polars_gini.tables.tally_format import NUMBER, Scheme, are_alike, kind_of
@@ -28,12 +31,7 @@ def given_schemes(
     """By feature's name, those that need no look at the rows."""
     schemes = {}
     for _, name, dtype, _, (column,) in job.features:
-        kind, old = kind_of(dtype), earlier.get(name)
-        if old and old.kind:
-            if not are_alike(old.kind, kind) and dtype != pl.Null:
-                raise ValueError(
-                    f"{name!r} is {dtype}, but it is {old.kind} in `like`; cast it to match"
-                )
+        if (old := earlier.get(name)) and old.kind:
             schemes[name] = old._replace(target=job.target.name)
         elif column in fixed:
             schemes[name] = _binned(job, dtype, fixed[column].edges, fixed[column].cuts.levels)
@@ -56,24 +54,33 @@ def fitted_schemes(executor: Executor, job: Job, features: Sequence[Feature]) ->
             pool = kept if len(levels) > MAX_LABELS else None
             schemes[feature.name] = Scheme(job.target.name, kind_of(feature.dtype), kept=pool)
 
-    found = {}
+    found, extents = {}, {}
     for feature in few:
         levels = common[feature.columns[0]].levels.sort()
         if 0 < len(levels) <= job.bin_count(feature):
             found[feature.columns[0]] = binning.Neighbours(levels[:-1], levels[1:])
+            extents[feature.name] = values_of(levels[[0, -1]], feature.dtype)
     found |= binning.find_bins(executor, job, [f for f in numbers if f.columns[0] not in found])
     for feature in numbers:
         if edges := found.get(feature.columns[0]):
             words = _in_words(edges, feature.dtype)
+            if feature.name in extents and feature.dtype.is_numeric():
+                words = _with_outer_edges(words, extents[feature.name])
             schemes[feature.name] = _binned(job, feature.dtype, words, edges.below)
     return schemes
 
 
+def fits(scheme: Scheme, dtype: pl.DataType) -> bool:
+    return scheme.kind is None or are_alike(scheme.kind, kind_of(dtype))
+
+
 def coarsening_of(scheme: Scheme, dtype: pl.DataType) -> Cuts | Pool | None:
     """None leaves the labels as they are."""
+    if not fits(scheme, dtype):  # This shows whether it has any value, which would be an error.
+        return Pool(pl.Series(dtype=pl.String))
     if scheme.kept is not None:
         return Pool(pl.Series(scheme.kept, dtype=pl.String))
-    if scheme.edges is None or dtype == pl.Null:
+    if scheme.edges is None:
         return None
     if scheme.kind == NUMBER:
         return cuts_at_numbers(scheme.edges, dtype)
@@ -101,3 +108,15 @@ def _in_words(neighbours: binning.Neighbours, dtype: pl.DataType) -> list[str]:
     position = np.arange(len(neighbours.below))
     edges = Edges(position, position, position, position, position + len(position))
     return wording.describe_edges(edges, dtype, pl.concat(neighbours))["edge"].to_list()
+
+
+def _with_outer_edges(edges: list[str], extent: pl.Series) -> list[str]:
+    """With empty bins beyond the lowest and highest value, or a later move there would not show."""
+    lowest, highest = (text.removesuffix(".0") for text in as_text(extent))
+    if extent.dtype.is_float():
+        below = f"{float(lowest) - max(abs(float(lowest)), 1) * 1e-5:.7g}"
+    else:
+        half_step = Decimal(5).scaleb(-1 - getattr(extent.dtype, "scale", 0))
+        below = str(Context(prec=80).subtract(Decimal(lowest), half_step))
+    outer = [[edge] if math.isfinite(float(edge)) else [] for edge in (below, highest)]
+    return [*outer[0], *edges, *outer[1]]

@@ -12,7 +12,7 @@ from polars_gini._request.levels import levels_of
 from polars_gini.tables import tally_format
 from polars_gini.tables.tally_format import WEIGHT_COLUMNS, Scheme
 
-POOLED = -1  # The level of the pooled labels.
+POOLED_LEVEL = -1  # The level of the pooled labels.
 
 
 class Summed(NamedTuple):
@@ -52,17 +52,18 @@ def add_up(tally: object, by: str | Iterable[str] | None) -> Summed:
     )
     if not keys:
         table = table.with_columns(group=group)
-    for name in set(table["feature"].unique()).difference(schemes):
-        raise ValueError(f"no row of {name!r} holds its `scheme`; keep those that do in any filter")
+    if lacking := set(table["feature"].unique()).difference(schemes):
+        raise ValueError(
+            f"no row of {min(lacking)!r} holds its `scheme`; keep those that do in any filter"
+        )
     by_columns = [Selected(name, schema[name]) for name in names]
     return Summed(_as_cells(table, schemes, sums), schemes, by_columns, schema["class"])
 
 
 def _check_sums(rows: pl.LazyFrame, sums: list[str]) -> None:
-    gaps = rows.select(pl.col(sums).null_count()).collect().row(0, named=True)
-    for name in filter(gaps.get, sums):
+    if any(rows.select(pl.col(sums).null_count()).collect().row(0)):
         raise ValueError(
-            f"the tally's column {name!r} has nulls; tallies with and without weights do not add up"
+            "the tally's sums have nulls; tallies with and without weights do not add up"
         )
 
 
@@ -76,7 +77,7 @@ def _as_cells(table: pl.DataFrame, schemes: dict[str, Scheme], sums: list[str]) 
         )
         table = table.join(kept.explode("label"), ["feature", "label"], "left")
         is_pooled |= feature.is_in(list(pools)) & label.is_not_null() & pl.col("is_kept").is_null()
-    level = pl.coalesce(pl.col("bin"), pl.when(is_pooled).then(POOLED), label.rank("dense"))
+    level = pl.coalesce(pl.col("bin"), pl.when(is_pooled).then(POOLED_LEVEL), label.rank("dense"))
     cells = table.select(
         *sums,
         feature.cast(pl.String).cast(pl.Enum(list(schemes))).to_physical().cast(pl.UInt32),

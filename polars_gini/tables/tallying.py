@@ -27,7 +27,7 @@ from polars_gini._request.options import Backend, Options
 from polars_gini._request.planning import plan_job
 from polars_gini._scoring.branches import ranks_of
 from polars_gini._scoring.criteria import GINI
-from polars_gini.tables import results, tally_format, tally_schemes
+from polars_gini.tables import results, tally_format, tally_like, tally_schemes
 from polars_gini.tables.inputs import opened
 from polars_gini.tables.tally_format import Scheme
 
@@ -74,8 +74,8 @@ def tally(
         How many equal-frequency bins a number goes into, a list of edges, or a mapping from names
         to either. A column with no more values than bins gets a bin for each.
     like
-        An earlier tally, whose bins and pools are used so that the two add up. They take the place
-        of `bins`. Features and labels that it lacks are fine.
+        An earlier tally, or several concatenated, whose bins and pools are used so that they all
+        add up. They take the place of `bins`. Features and labels that it lacks are fine.
     backend
         "polars" never loads Numba, "numba" always does, and "auto" does once it pays.
     progress
@@ -108,10 +108,12 @@ def tally(
     --------
     >>> df = pl.DataFrame({"age": [20, 20, 30], "y": ["no", "no", "yes"]})
     >>> tally(df, "y").select("feature", "label", "class", "rows").rows()
-    [('age', 'age <= 25', 'no', 2), ('age', 'age > 25', 'yes', 1)]
+    [('age', '19.5 < age <= 25', 'no', 2), ('age', '25 < age <= 30', 'yes', 1)]
     """
-    earlier = {} if like is None else tally_format.schemes_of(tally_format.as_tally(like, "like"))
-    with opened(frame, target, features, by, weights, counts, progress=progress) as table:
+    earlier = tally_like.Earlier.of(like)
+    with opened(
+        frame, target, features, by, weights, counts, progress=progress, **earlier.read_options()
+    ) as table:
         asked = plan_job(
             table.column_dtypes,
             target,
@@ -124,18 +126,12 @@ def tally(
             options=Options(GINI, backend=backend, bins=DEFAULT_BINS),
             result_columns=tally_format.COLUMNS,
         )
+        earlier.check_weights(asked)
         job = _with_every_row(asked)
-        given = tally_schemes.given_schemes(job, earlier, asked.fixed_bins)
+        given = tally_schemes.given_schemes(job, earlier.schemes, asked.fixed_bins)
         with Progress(progress) as bar:
             counted = table.execute(job, partial(_tally, job, asked.target, given), bar)
-    return counted if like is None else _with_class_dtype(counted, like.collect_schema()["class"])
-
-
-def _with_class_dtype(counted: pl.DataFrame, dtype: pl.DataType) -> pl.DataFrame:
-    """A day with no outcomes yet, or with whole floats for integers, still has to concatenate."""
-    classes = counted["class"]
-    is_alike = not classes.count() or (classes.dtype.is_numeric() and dtype.is_numeric())
-    return counted.cast({"class": dtype}) if is_alike else counted
+    return earlier.with_own_dtypes(counted)
 
 
 def _with_every_row(job: Job) -> Job:
@@ -206,6 +202,11 @@ def _described(
 ) -> pl.DataFrame:
     """One feature's cells, with a `label` and a `code` in place of each level."""
     level = cells.drop_in_place("level")
+    if not tally_schemes.fits(scheme, feature.dtype) and (level.fill_null(0) > 0).any():
+        raise ValueError(
+            f"{feature.name!r} is {feature.dtype}, but it is {scheme.kind} in `like`; "
+            "cast it to match"
+        )
     if is_coded:
         words = [POOLED_LABEL, *(scheme.kept or [])]
         if scheme.edges is not None:
@@ -249,9 +250,11 @@ def _finished(table: pl.DataFrame, job: Job, target: Selected) -> pl.DataFrame:
     label = pl.col("class").struct.field("class").cast(dtype)
     table = table.with_columns(label, format=pl.lit(tally_format.FORMAT, pl.Int32))
     if checks.may_be_fractional(dtype):
-        is_bad, message = checks.fractional_target(pl.col("class"), target.name)
+        is_bad, _ = checks.fractional_target(pl.col("class"), target.name)
         if table.select(is_bad.any()).item():
-            raise ValueError(message.partition(", or use")[0])
+            raise ValueError(
+                f"the target {target.name!r} has fractional values, and a tally needs classes"
+            )
     if job.by:
         table = table[ranks_of(table["group"]).argsort(kind="stable")]
     schema = {name: table.schema[name] for name in tally_format.COLUMNS if name in table.columns}

@@ -81,3 +81,19 @@ def test_the_nightly_job(tmp_path):
         in run("tally", tmp_path / "today.csv", "-t", "churn", *like, "-o", like[1], code=2)[1]
     )
     assert "does not go with" in run("rank", tallies, "--tallies", "--weights", "paid", code=2)[1]
+
+
+def test_days_without_outcomes_at_first_or_with_other_spellings(tmp_path):
+    def tally(day, rows, *more, code=0):
+        (tmp_path / "today.csv").write_text("calls,y\n" + rows)
+        like = ["--like", tmp_path / "*.parquet"] if day else []
+        flags = "-t", "y", "--categorical", "calls", "-o", tmp_path / f"{day}.parquet"
+        return run("tally", tmp_path / "today.csv", *flags, *like, *more, code=code)[1]
+
+    tally(0, "1,\n2,\n")
+    tally(1, "1,yes\n2,no\n")
+    assert "differ only in letter case" in tally(2, "1.0,Yes\n2.0,No\n", code=1)
+    tally(2, "1.0,Yes\n2.0,No\n", "--case", "fold")
+    assert ranking(tmp_path / "*.parquet", "--tallies", target="y")["gain", "branches", "rows"].row(
+        0
+    ) == (0.5, 2, 4)

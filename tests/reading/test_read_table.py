@@ -38,6 +38,7 @@ SPELLINGS = {
     "footer.csv": "x,y\n" + BODY + "\nSource: a survey, 2020\n* rounded\n",
     "padded footer.csv": "x,y\n" + BODY + ",\nAll figures are rounded,\n",
     "title.csv": 'The 3.5" disks\n\n"Two\nlines"\nx,y\n' + BODY,
+    "totals.csv": "y,x\nSum,73\na,1\na,2\nb,30\nb,40\nGrand Total,73\n",
     "line ends.csv": "x,y\r\n1,a\n2,a\r30,b\r\n40,b",
     "full width.csv": "\uff58,y\n\uff11,\uff41\n2,a\n\uff13\uff10,b\n40,b\n",
     "[a]*.csv.gz": gzip.compress(("x,y\n" + BODY).encode()),
@@ -88,6 +89,7 @@ def test_a_stop_names_the_option_that_gives_the_clean_table(content, words, opti
         (['"1990, May"', '"1991, June"'], [dt.date(1990, 5, 1), dt.date(1991, 6, 1)]),
         ([r'"say \"hi\", ok"', r'"C:"'], ['say "hi", ok', "C:"]),
         (['"C:\\"', '"D:\\"'], ["C:\\", "D:\\"]),
+        (["($1.50)", "$2"], [-1.5, 2]),
         (["+", "-", "-"], ["+", "-", "-"]),
     ],
 )
@@ -179,6 +181,7 @@ def test_sas(tmp_path):
         ("a.jsonl", '{"x": 1}\n{"x": NaN}\n{"x": }\n', "line 3, is not valid JSON"),
         ("a.json", '[{"x": 1},\n{"x" 2}]', "line 2, is not valid JSON"),
         ("a.json", "[1, 2]", "holds no objects"),
+        ("a.json", '{"x": [1, 2], "y": [0, 1]}', "is one object"),
         ("a.rds", b"\x1f\x8b\x08", "is a .rds file"),
         ("a.csv", b"PK\x03\x04\xff", "is a workbook or a ZIP archive"),
     ],
@@ -203,3 +206,42 @@ def test_table_functions_take_paths_and_read_only_the_named_columns(tmp_path):
     assert_frame_equal(
         pg.branch_table(tmp_path / "table.parquet", "x", "y"), pg.branch_table(CLEAN, "x", "y")
     )
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["       city  x y", "1  New York  1 a", "2      Oslo    a", "10     Rome 30 b"],
+        ["city      x   y", "New York  1   a", "Oslo          a", "Rome      30  b"],
+    ],
+)
+def test_aligned_text_is_cut_by_position(lines, read):
+    table = read("\n".join(lines), "table.txt")
+    assert table["city", "x"].rows() == [("New York", 1), ("Oslo", None), ("Rome", 30)]
+
+
+def test_the_rows_do_not_depend_on_the_columns_that_are_read(read):
+    assert read("a,b,c\n1,x,5\n,,6\n , ,\n-9,-9,-9\n", columns=["a", "b"], missing="-9").height == 3
+
+
+def test_one_column(read):
+    assert read("fee\n1,5\n2,25\n", decimal="comma").rows() == [(1.5,), (2.25,)]
+    assert read("a\nb\na\n").height == 3
+
+
+def test_arff_with_quoted_and_foreign_labels(read):
+    content = "@relation r\n@attribute x {Zürich,'New York'}\n@attribute n real\n"
+    content += "@data\nZürich,1\n'New York',2\n?,3\n"
+    assert read(content, "table.arff")["x"].to_list() == ["Zürich", "New York", None]
+
+
+def test_missing_and_categorical_on_typed_cells(tmp_path):
+    columns = {
+        "x": pl.Series([-99.9, 1], dtype=pl.Float32),
+        "n": [2**53, 2**53 + 1],
+        "s": ["NA", "b"],
+        "code": [1.0, 2.5],
+    }
+    pl.DataFrame(columns).write_parquet(path := tmp_path / "table.parquet")
+    table = pg.read_table(path, missing=["-99.9", 2**53, "na"], categorical="code")
+    assert table.rows() == [(None, None, None, "1"), (1, 2**53 + 1, "b", "2.5")]

@@ -5,7 +5,18 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import CONTEXTS, check_cut, check_gain, close_to, draw_case, in_context, rows_of
+from samples import (
+    CONTEXTS,
+    check_counts,
+    check_cut,
+    check_gain,
+    check_selection,
+    check_tally,
+    close_to,
+    draw_case,
+    in_context,
+    rows_of,
+)
 
 import polars_gini as pg
 
@@ -83,3 +94,9 @@ def test_gini_coefficient(rows, is_weighted, context):
     for part, value in in_context(frame, expr, context):
         expected = oracle.coefficient(part["x"], part["w"] if is_weighted else [1] * part.height)
         assert value == close_to(expected, [], "gini")
+
+
+@pytest.mark.parametrize("check", [check_counts, check_tally, check_selection])
+@given(case=cases(), data=st.data())
+def test_counts_tallies_and_selection(case, data, backend, check):
+    check(case, backend, lambda choices: data.draw(st.sampled_from(choices)))

@@ -1,7 +1,5 @@
 """`select_features`."""
 
-from collections import Counter
-
 import numpy as np
 import oracle
 import polars as pl
@@ -44,17 +42,6 @@ def test_keep_starts_the_set_and_a_kept_id_hides_nothing():
     assert len(chosen(pg.select_features(PADDED, "y", k=99))) == PADDED.width - 1
 
 
-def adjusted_within(rows, strata):
-    """The oracle's gain less G·(L - 1)/(n - 1) in each stratum, weighted by its share."""
-    total = 0
-    for stratum, size in Counter(strata).items():
-        own = oracle.usable([row for row, key in zip(rows, strata, strict=True) if key == stratum])
-        best = oracle.best(own, "multiway")
-        chance = oracle.impurity(own) * (best.branches - 1) / max(size - 1, 1)
-        total += (best.gain - chance) * size / len(rows)
-    return float(total)
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_added_gains_equal_the_oracles(seed, backend):
     rng = np.random.default_rng(seed)
@@ -65,7 +52,9 @@ def test_added_gains_equal_the_oracles(seed, backend):
     for place, row in enumerate(selection.iter_rows(named=True)):
         rows = [(x, label, 1) for x, label in table[row["feature"], "y"].rows()]
         earlier = [table[name].to_list() for name in chosen(selection)[:place]]
-        gains = [adjusted_within(rows, strata) for strata in [[0] * 600, *earlier]]
+        gains = [
+            float(oracle.adjusted_gain_within(rows, strata)) for strata in [[0] * 600, *earlier]
+        ]
         assert (row["adjusted_gain"], row["added_gain"]) == pytest.approx((gains[0], min(gains)))
 
 

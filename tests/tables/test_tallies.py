@@ -168,3 +168,29 @@ def test_drift_by_hand():
     assert pg.drift(counted, "g", reference=[2])["psi"][0] == pytest.approx(found["psi"][1])
     with pytest.raises(ValueError, match="the reference 7 is not among the groups"):
         pg.drift(counted, "g", reference=7)
+
+
+@pytest.mark.parametrize("first", [[0] * 200, [0.0, 1.0] * 100, [None] * 200, [0] * 198 + [1, 6]])
+@pytest.mark.parametrize("later", [[1, 6], [-3, 0]])
+def test_a_column_with_few_values_at_first_can_still_move(first, later):
+    def day(number, x, like=None):
+        return pg.tally(
+            pl.DataFrame({"day": number, "x": x, "y": [0, 1] * 100}), "y", by="day", like=like
+        )
+
+    table = pg.drift(pl.concat([day(1, first), day(2, later * 100, like=day(1, first))]), "day")
+    assert table["psi"][1] > 1
+    assert table["iv"][1] > 1 or (first[0] == 0 and len(set(first)) == 1 and later == [1, 6])
+
+
+def test_a_days_file_is_read_as_the_earlier_ones_were(tmp_path):
+    (tmp_path / "1.csv").write_text("zip,fee,y\n01234,1,one\n12345,2,other\n")
+    (tmp_path / "2.csv").write_text("zip,fee,y\n12345,NA,1\n54321,NA,2\n")
+    first = pg.tally(tmp_path / "1.csv", "y")
+    ranking = pg.rank_tally(pl.concat([first, pg.tally(tmp_path / "2.csv", "y", like=first)]))
+    assert sorted(ranking["feature", "branches", "null_share"].rows()) == [
+        ("fee", 2, 0.5),
+        ("zip", 3, 0),
+    ]
+    with pytest.raises(ValueError, match="has weights"):
+        pg.tally(tmp_path / "1.csv", "y", weights="fee", like=first)

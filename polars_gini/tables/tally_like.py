@@ -1,0 +1,64 @@
+"""What a new tally takes from an earlier one, besides its bins, so that the two concatenate."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from polars_gini._request.job import Job
+from polars_gini.tables import tally_format
+from polars_gini.tables.tally_format import TEXT, Scheme
+
+
+class Earlier(NamedTuple):
+    schemes: dict[str, Scheme]
+    dtypes: dict[str, pl.DataType]  # Empty if there is no earlier tally.
+
+    @classmethod
+    def of(cls, like: pl.DataFrame | pl.LazyFrame | None) -> Earlier:
+        if like is None:
+            return cls({}, {})
+        rows = tally_format.as_tally(like, "like")
+        return cls(tally_format.schemes_of(rows), dict(rows.collect_schema()))
+
+    def read_options(self) -> dict[str, Any]:
+        """One day's labels may all look like numbers, and its numbers may all be NA."""
+        labels = [name for name, scheme in self.schemes.items() if scheme.kind == TEXT]
+        labels += [name for name in self._keys() if self.dtypes[name] == pl.String]
+        numbers = [name for name, scheme in self.schemes.items() if scheme.is_binned]
+        if self.schemes:
+            targets = labels if self.dtypes["class"] == pl.String else numbers
+            targets.append(next(iter(self.schemes.values())).target)
+        return {"known_labels": tuple(labels), "known_numbers": tuple(numbers)}
+
+    def check_weights(self, job: Job) -> None:
+        if self.dtypes and ("weight" in self.dtypes) != bool(job.weights):
+            raise ValueError(
+                "only one of this tally and `like` has weights, so they would not add up"
+            )
+
+    def with_own_dtypes(self, counted: pl.DataFrame) -> pl.DataFrame:
+        """A day may have no outcomes yet, or whole floats in place of integers."""
+        for name in [
+            name
+            for name in ("class", *self._keys())
+            if name in self.dtypes and name in counted.schema
+        ]:
+            values, dtype = counted[name], self.dtypes[name]
+            if dtype in (values.dtype, pl.Null):
+                continue
+            cast = values.alias("").cast(dtype, strict=False)
+            are_numbers = all(
+                kind.is_numeric() or kind == pl.Boolean for kind in (dtype, values.dtype)
+            )
+            if not values.count() or (are_numbers and cast.cast(values.dtype).equals(values)):
+                counted = counted.with_columns(cast.alias(name))
+            elif name == "class":
+                raise ValueError(
+                    f"the classes are {values.dtype}, but {dtype} in `like`; cast the target"
+                )
+        return counted
+
+    def _keys(self) -> list[str]:
+        return [name for name in self.dtypes if name not in tally_format.COLUMNS]
