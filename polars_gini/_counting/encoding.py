@@ -49,6 +49,14 @@ def encode(values: pl.Series) -> tuple[Array, pl.Series] | None:
     return codes, levels
 
 
+def encode_on_one_thread(column: Buffers, out: Array) -> Array | None:
+    """Fill `out`, and give the first row of each code from 1 on; None if it is too narrow."""
+    progress = _encode_range(
+        column, (0, len(out)), _Progress(True, hashing.new_codebook(2 * BLOCK), 1), out
+    )
+    return progress.first_rows if progress.is_done else None
+
+
 def has_integer_levels(dtype: pl.DataType) -> bool:
     """Whether a column's levels are the very integers that the kernels read."""
     return isinstance(level_dtype(dtype), pl.Int64)

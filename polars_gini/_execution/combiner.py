@@ -36,6 +36,7 @@ from polars_gini._scoring.inline import Score
 
 # Polars counts fewer rows than these in the time that it takes to set up the kernels.
 MIN_CALL_ROWS, MIN_RUN_ROWS = 30_000, 200
+MAX_MORSEL_ROWS = 300_000  # More are worth sharing among threads.
 SAMPLE_ROWS = 1_000
 NULL_ROWS = 1 << 20  # The nulls of a longer run are slices of one array.
 
@@ -103,13 +104,26 @@ def _combine(job: Job, inputs: Sequence[pl.Series], return_dtype: pl.Struct) -> 
     if backend == "polars":
         return packed
 
+    if len(lengths) == 1 and row_count < MAX_MORSEL_ROWS and not job.weights:
+        from polars_gini._counting import morsels
+
+        if counted := morsels.count(rows["x0"], rows["target"]):
+            values, classes, sizes = counted
+            size = pl.Series("rows", sizes).cast(_INDEX_DTYPE)
+            cells = pl.DataFrame([values, classes, size, size.alias("index")]).to_struct()
+            return _laid_out(cells, [len(cells)], lengths, return_dtype)
+
     job = job.with_backend(backend)
     if len(lengths) > 1:
         group = np.arange(len(lengths), dtype=code_dtype(len(lengths))).repeat(lengths)
         rows = rows.hstack([pl.Series("group", group)])
         job = replace(job, by=[Selected("group", rows["group"].dtype)], limits_classes=False)
     parts = count_cells(Batch(rows, job, is_whole=False), job.features, with_labels=True)
-    return _laid_out(parts[0], lengths, return_dtype) if parts else packed
+    return (
+        _laid_out(*_by_run(parts[0], len(lengths), return_dtype), lengths, return_dtype)
+        if parts
+        else packed
+    )
 
 
 def _run_lengths(index: pl.Series) -> Array | None:
@@ -122,19 +136,23 @@ def _run_lengths(index: pl.Series) -> Array | None:
     return lengths if (indices.take(ends) + 1 == lengths).all() else None
 
 
-def _laid_out(cells: pl.DataFrame, lengths: Array, dtype: pl.Struct) -> pl.Series:
-    """Each run's cells, followed by nulls up to its length."""
-    cell_counts = [cells.height]
-    if len(lengths) > 1:
-        cells = cells.sort("group")
-        cell_counts = np.bincount(cells["group"].to_numpy(), minlength=len(lengths)).tolist()
+def _by_run(cells: pl.DataFrame, run_count: int, dtype: pl.Struct) -> tuple[pl.Series, list[int]]:
+    """The cells in the form of rows and in the order of the runs, and how many each run has."""
+    cells = cells.sort("group")
+    cell_counts = np.bincount(cells["group"].to_numpy(), minlength=run_count).tolist()
     source = {"x0": "level", "target": "class", "index": "rows"}
     fields = pl.Schema(dtype.to_schema()).items()
     columns = {name: values_of(cells[source.get(name, name)], kind) for name, kind in fields}
-    packed, nulls, start = pl.DataFrame(columns).to_struct(), _nulls(dtype), 0
-    parts = []
+    return pl.DataFrame(columns).to_struct(), cell_counts
+
+
+def _laid_out(
+    cells: pl.Series, cell_counts: list[int], lengths: Array, dtype: pl.Struct
+) -> pl.Series:
+    """Each run's cells, followed by nulls up to its length."""
+    nulls, start, parts = _nulls(dtype), 0, []
     for count, length in zip(cell_counts, lengths.tolist(), strict=True):
-        parts.append(packed.slice(start, count))
+        parts.append(cells.slice(start, count))
         parts += [nulls.slice(0, length - done) for done in range(count, length, NULL_ROWS)]
         start += count
     return pl.concat(parts)

@@ -101,10 +101,13 @@ def _events(
 def _in_words(measured: Measured, names: pl.Series) -> pl.DataFrame:
     """The `words` of each `unit` and branch `number`, but for one of missing numbers alone."""
     keys = pl.col("unit"), pl.col("branch").alias("number")
-    parts = [
-        labels.group_by(keys).agg(words=wording.listed(pl.col("label")))
-        for labels in measured.describe_labels()
-    ]
+    parts, is_subset = [], measured.has_split("subset")
+    for labels in measured.describe_labels():
+        shares_branch = is_subset.take(labels["unit"].to_numpy())
+        parts.append(labels.filter(~shares_branch).select(*keys, words="label"))
+        parts.append(
+            labels.filter(shares_branch).group_by(keys).agg(words=wording.listed(pl.col("label")))
+        )
     if measured.ordered:
         name = pl.lit(names).gather(pl.col("unit") // len(measured.outcomes.groups))
         words = wording.range_in_words(

@@ -31,7 +31,7 @@ def combined(monkeypatch):
     monkeypatch.setattr(combiner, "MIN_RUN_ROWS", 1)
     monkeypatch.setattr(combiner, "NULL_ROWS", 100)
     monkeypatch.setattr(
-        combiner, "_laid_out", lambda *given: lengths.extend(given[1]) or lay_out(*given)
+        combiner, "_laid_out", lambda *given: lengths.extend(given[2]) or lay_out(*given)
     )
     yield lengths
     combiner._nulls.cache_clear()
@@ -52,7 +52,9 @@ def test_it_equals_the_plain_plan_in_every_context(context, engine, options, com
 
 
 @pytest.mark.parametrize("dtype", ORDERED | UNORDERED, ids=str)
-def test_every_dtype(dtype, combined):
+@pytest.mark.parametrize("morsel_rows", [0, 1000])
+def test_every_dtype(dtype, morsel_rows, combined, monkeypatch):
+    monkeypatch.setattr(combiner, "MAX_MORSEL_ROWS", morsel_rows)
     rng = np.random.default_rng(0)
     values = pl.Series([*(ORDERED | UNORDERED)[dtype], None], dtype=dtype)
     table = pl.DataFrame(
