@@ -28,6 +28,7 @@ from polars_gini._scoring.arrays import Array, Sums
 
 FIRST_PLACES, MAX_LANE_PLACES, LANES = 256, 4096, 4
 MAX_PLACES = 1 << 27
+SAMPLE_ROWS = 8192
 TASK_VALUES = 1 << 19  # Short columns are counted several to a task.
 
 
@@ -54,6 +55,8 @@ def count(
     fetch = threads.in_parallel if row_count > threads.MIN_RANGE_ROWS else map
     values = list(fetch(batch.rows.get_column, names))
     ranges = threads.row_ranges(row_count, len(features), code_count)
+    if len(ranges) > 1 and len(features) >= pl.thread_pool_size() and any(map(_has_many, values)):
+        ranges = [(0, row_count)]  # Merging the ranges' labels would cost more than it saves.
     with_labels |= len(ranges) > 1
     outcomes = row_outcomes(batch.outcome_codes(), code_count, batch.codes().addends)
     is_direct = {
@@ -94,6 +97,11 @@ def count(
             level = levels_at_codes(known, part, code)
         cells.append(frame.insert_column(2, level.alias("level")))
     return _cells.merge(cells) if len(ranges) > 1 else cells, [features[i] for i in sorted(failed)]
+
+
+def _has_many(values: pl.Series) -> bool:
+    sample = values.head(SAMPLE_ROWS)
+    return isinstance(sample.dtype, pl.String) and sample.n_unique() > SAMPLE_ROWS / 4
 
 
 def max_places(row_count: int) -> int:

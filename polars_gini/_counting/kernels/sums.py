@@ -55,10 +55,22 @@ def _combine(places: Array, place_step: np.uint32, codes: Array, code_step: np.u
 @step
 def add_addends(sums: Array, places: Array, addends: Array, row: int) -> None:
     """Add the rows from `row` on to `sums`, which is by place and addend."""
-    for addend in range(len(addends)):
-        values = array_at(addends[addend] + 8 * row, len(places), np.float64)
-        for i in range(len(places)):
-            sums[places[i], addend] += values[i]
+    # Adding to one sum row after row waits on the last addition, so several sums take turns.
+    at, size = 0, len(places)
+    while at < len(addends):
+        count = min(len(addends) - at, 3)
+        first = array_at(addends[at] + 8 * row, size, np.float64)
+        second = array_at(addends[at + min(1, count - 1)] + 8 * row, size, np.float64)
+        third = array_at(addends[at + count - 1] + 8 * row, size, np.float64)
+        flat, width = sums.reshape(-1)[at:], np.uint64(len(addends))
+        for i in range(size):
+            place = np.uint64(places[i]) * width
+            flat[place] += first[i]
+            if count > 1:
+                flat[place + np.uint64(1)] += second[i]
+            if count > 2:
+                flat[place + np.uint64(2)] += third[i]
+        at += count
 
 
 @step
