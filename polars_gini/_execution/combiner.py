@@ -5,8 +5,8 @@ fewer. Polars hands it *runs* of rows: a whole column, a morsel of a stream, or 
 other. It puts the cells of a run in that run's first rows and nulls in the others, or it gives the
 rows back as they are, which is always right. A second callback scores what is left.
 
-Each row comes with its index in its group, which shows where the runs start. Polars does not
-promise that order, so rows whose indices do not fit it are given back.
+A null follows each group's rows, which shows where a run ends. A row index would show that too, but
+the streaming engine makes one on a second branch, and holds the rows in memory until the two meet.
 """
 
 from __future__ import annotations
@@ -60,16 +60,18 @@ def multiway(
     feature, target = _as_codes(feature), _as_codes(target)
     job = job_for(feature, target, weights, "multiway", options)
     outcomes = replace(job, target=target, weights=weights).outcome_columns
-    columns = {"x0": feature.expr, **outcomes, "rows": _ONE, "index": pl.row_index()}
-    rows = pl.struct(column.alias(name) for name, column in columns.items())
+    columns = {"x0": feature.expr, **outcomes, "rows": _ONE}
+    rows = pl.struct(column.alias(name) for name, column in columns.items()).extend_constant(
+        None, 1
+    )
     dtypes = {"x0": feature.dtype, "weight": pl.Float64(), "target": target.dtype}
     fields = {name: dtypes[name] for name in ("x0", *outcomes)} | {"rows": _INDEX_DTYPE}
-    dtype = pl.Struct(fields | {"index": _INDEX_DTYPE})
+    dtype = pl.Struct(fields)
 
     fewer = pl.map_batches([rows], partial(_combine, job), dtype, is_elementwise=True).drop_nulls()
-    cells = fewer.struct.drop(["index"]).alias("cell").value_counts(parallel=True)
+    cells = fewer.alias("cell").value_counts(parallel=True)
     # The casts restore dtypes that are lost when there are no groups at all.
-    cells = cells.cast(pl.Struct({"cell": pl.Struct(fields), "count": pl.Int64}))
+    cells = cells.cast(pl.Struct({"cell": dtype, "count": pl.Int64}))
     scored = pl.map_batches([_LIST], partial(_score, job, score), pl.Float64, is_elementwise=True)
     # Directly under `implode`, the plan would not stream. So each cell gets the score as a field.
     scores = cells.struct.eval(scored.first().alias("score")).head(1)
@@ -92,14 +94,12 @@ def _combine(job: Job, inputs: Sequence[pl.Series], return_dtype: pl.Struct) -> 
     row_count = packed.len()
     if row_count < MIN_CALL_ROWS:
         return packed
-    rows = packed.struct.unnest()
-    index = rows.drop_in_place("index")
-    lengths = _run_lengths(index)
-    if lengths is None or row_count < MIN_RUN_ROWS * len(lengths):
+    rows, lengths = packed.struct.unnest(), _run_lengths(packed)
+    if row_count < MIN_RUN_ROWS * len(lengths):
         return packed
     if rows["x0"].head(SAMPLE_ROWS).n_unique() > 0.9 * SAMPLE_ROWS:  # The rows would not shrink.
         return packed
-    is_part = index[0] != 0 or row_count < backends.SMALL_VALUES / 10
+    is_part = not packed.has_nulls() or row_count < backends.SMALL_VALUES / 10
     backend = backends.choose_backend(job, row_count, backends.THIS_PROCESS, is_part=is_part)
     if backend == "polars":
         return packed
@@ -110,10 +110,14 @@ def _combine(job: Job, inputs: Sequence[pl.Series], return_dtype: pl.Struct) -> 
         if counted := morsels.count(rows["x0"], rows["target"]):
             values, classes, sizes = counted
             size = pl.Series("rows", sizes).cast(_INDEX_DTYPE)
-            cells = pl.DataFrame([values, classes, size, size.alias("index")]).to_struct()
+            cells = pl.DataFrame([values, classes, size]).to_struct()
             return _laid_out(cells, [len(cells)], lengths, return_dtype)
 
     job = job.with_backend(backend)
+    if job.weights:
+        rows = rows.with_columns(
+            pl.col("weight").fill_null(pl.when(pl.col("rows").is_null()).then(0.0))
+        )
     if len(lengths) > 1:
         group = np.arange(len(lengths), dtype=code_dtype(len(lengths))).repeat(lengths)
         rows = rows.hstack([pl.Series("group", group)])
@@ -126,21 +130,19 @@ def _combine(job: Job, inputs: Sequence[pl.Series], return_dtype: pl.Struct) -> 
     )
 
 
-def _run_lengths(index: pl.Series) -> Array | None:
-    """None unless each run's indices go up one by one."""
-    if index[-1] - index[0] + 1 == index.len() and index.is_sorted():
-        return np.array([index.len()])
-    indices = index.to_numpy()
-    ends = np.append(np.flatnonzero(indices[1:] != indices[:-1] + 1), len(indices) - 1)
-    lengths = np.diff(ends, prepend=-1)
-    return lengths if (indices.take(ends) + 1 == lengths).all() else None
+def _run_lengths(packed: pl.Series) -> Array:
+    """A run ends with its null, which has no class and so does not count."""
+    if packed.null_count() == packed.slice(packed.len() - 1).null_count():
+        return np.array([packed.len()])
+    ends = np.union1d(packed.is_null().arg_true().to_numpy() + 1, [packed.len()])
+    return np.diff(ends.astype(np.int64), prepend=0)
 
 
 def _by_run(cells: pl.DataFrame, run_count: int, dtype: pl.Struct) -> tuple[pl.Series, list[int]]:
     """The cells in the form of rows and in the order of the runs, and how many each run has."""
     cells = cells.sort("group")
     cell_counts = np.bincount(cells["group"].to_numpy(), minlength=run_count).tolist()
-    source = {"x0": "level", "target": "class", "index": "rows"}
+    source = {"x0": "level", "target": "class"}
     fields = pl.Schema(dtype.to_schema()).items()
     columns = {name: values_of(cells[source.get(name, name)], kind) for name, kind in fields}
     return pl.DataFrame(columns).to_struct(), cell_counts
