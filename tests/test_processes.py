@@ -37,7 +37,7 @@ def finish(process):
 
 def test_small_jobs_and_the_polars_backend_stay_light():
     code = """
-        heavy = {"numba", "duckdb", "click", "rich", "altair", "sklearn", "dask", "pyarrow"}
+        heavy = {"numba", "duckdb", "click", "tqdm", "altair", "sklearn", "dask", "pyarrow"}
         df.select(pg.gini_gain("label", "y", backend="polars"))
         print(sorted((heavy | {"numpy", "scipy"}) & set(sys.modules)))
         df.select(pg.gini_gain(pl.col("label", "number"), "y"))

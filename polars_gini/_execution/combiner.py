@@ -61,9 +61,8 @@ def multiway(
     job = job_for(feature, target, weights, "multiway", options)
     outcomes = replace(job, target=target, weights=weights).outcome_columns
     columns = {"x0": feature.expr, **outcomes, "rows": _ONE}
-    rows = pl.struct(column.alias(name) for name, column in columns.items()).extend_constant(
-        None, 1
-    )
+    packed = pl.struct(column.alias(name) for name, column in columns.items())
+    rows = packed.extend_constant(None, 1)
     dtypes = {"x0": feature.dtype, "weight": pl.Float64(), "target": target.dtype}
     fields = {name: dtypes[name] for name in ("x0", *outcomes)} | {"rows": _INDEX_DTYPE}
     dtype = pl.Struct(fields)
@@ -114,10 +113,9 @@ def _combine(job: Job, inputs: Sequence[pl.Series], return_dtype: pl.Struct) -> 
             return _laid_out(cells, [len(cells)], lengths, return_dtype)
 
     job = job.with_backend(backend)
-    if job.weights:
-        rows = rows.with_columns(
-            pl.col("weight").fill_null(pl.when(pl.col("rows").is_null()).then(0.0))
-        )
+    if job.weights:  # The null at the end of a run is no missing weight.
+        is_row = pl.col("rows").is_not_null()
+        rows = rows.with_columns(pl.when(is_row).then("weight").otherwise(0.0))
     if len(lengths) > 1:
         group = np.arange(len(lengths), dtype=code_dtype(len(lengths))).repeat(lengths)
         rows = rows.hstack([pl.Series("group", group)])
