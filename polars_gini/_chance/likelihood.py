@@ -38,7 +38,7 @@ class CellMoments(NamedTuple):
 def deviance(observed: Array, expected: Array) -> Array:
     """A cell's part of G, 2·(o·ln(o/e) - o + e), which is never negative."""
     excess = observed - expected
-    relative = np.where(observed > 0, ratio(excess, expected), 0.0)
+    relative = np.where((observed > 0) & (expected > 0), ratio(excess, expected), 0.0)
     return np.asarray(2 * (observed * np.log1p(relative) - excess))
 
 

@@ -132,7 +132,7 @@ def _start_without_repeats(spans_all_rows: Array, first: Batch) -> list[bool]:
         is_distinct = 0 < len(values) == column.drop_nans().n_unique()
         verdicts.append(
             is_distinct
-            and bool((values % 1 == 0).all())
+            and bool((np.isfinite(values) & (np.floor(values) == values)).all())
             and (is_full or len(values) ** 2 / (2 * np.ptp(values) + 2.0) >= REPEATS_EXPECTED)
         )
     return verdicts
