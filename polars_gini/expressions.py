@@ -8,10 +8,12 @@ per column.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import polars as pl
 
+from polars_gini._execution import contexts
 from polars_gini._request import checks
 from polars_gini._request.columns import Column, Selected, as_expr
 from polars_gini._request.criterion import Criterion
@@ -486,23 +488,39 @@ def _split_score(
 ) -> pl.Expr:
     check_split(split)
 
-    def build(values: Selected, outcome: Selected, weight: Selected | None) -> pl.Expr:
+    def build(
+        values: Selected, outcome: Selected, weight: Selected | None, *, in_window: bool = False
+    ) -> pl.Expr:
         check_roles(outcome, weight, options.criterion)
         kind = split_for(values.name, values.dtype, split)
-        if kind == "multiway" and result != "split":
-            if options.backend != "polars" and options.criterion.has_classes:
-                from polars_gini._execution import combiner
 
-                if combiner.can_combine([values, outcome, *([weight] if weight else [])]):
-                    return combiner.multiway(values, outcome, weight, options, result)
-            if options.backend != "numba":
-                return inline.multiway(values, outcome, weight, options, result)
+        def on_gathered_rows() -> pl.Expr:
+            from polars_gini._execution import callbacks
 
-        from polars_gini._execution import callbacks
+            return callbacks.split_score(
+                values, outcome, weight, kind, options, result, in_window=in_window
+            )
 
-        return callbacks.split_score(values, outcome, weight, kind, options, result)
+        if kind != "multiway" or result == "split":
+            return on_gathered_rows()
+        plain = partial(inline.multiway, values, outcome, weight, options, result)
+        if options.backend == "polars":
+            return plain()
+        if in_window:
+            return on_gathered_rows()
 
-    return _by_dtype(build, weights, feature=feature, target=target)
+        for_table: Callable[[], pl.Expr] = on_gathered_rows if options.backend == "numba" else plain
+        if options.criterion.has_classes:
+            from polars_gini._execution import combiner
+
+            if combiner.can_combine([values, outcome, *filter(None, [weight])]):
+                for_table = partial(combiner.multiway, values, outcome, weight, options, result)
+        return contexts.by_context(for_table, on_gathered_rows)
+
+    return contexts.with_windows(
+        _by_dtype(build, weights, feature=feature, target=target),
+        _by_dtype(partial(build, in_window=True), weights, feature=feature, target=target),
+    )
 
 
 def _by_dtype(build: Callable[..., pl.Expr], weights: Column | None, **columns: Column) -> pl.Expr:
@@ -519,5 +537,5 @@ def _by_dtype(build: Callable[..., pl.Expr], weights: Column | None, **columns: 
         built = build(*selected, None) if weights is None else build(*selected)
         return built.alias(selected[0].name)
 
-    # Polars marks `pipe_with_dtype` unstable, so this is its only use.
+    # Polars marks `pipe_with_dtype` unstable, so only this and `contexts.py` use it.
     return pl.pipe_with_dtype([as_expr(column, role) for role, column in given.items()], plan)

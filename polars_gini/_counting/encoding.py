@@ -105,8 +105,10 @@ def _encode_labels(values: pl.Series, column: Buffers, out: Array) -> pl.Series 
 
     def recode(index: int) -> None:
         codes = out[slice(*ranges[index])]
-        new_codes = np.append(0, 1 + arrays.positions_in(levels, found[index]))
-        codes[:] = new_codes.astype(out.dtype).take(codes)
+        new_codes = np.append(0, 1 + arrays.positions_in(levels, found[index])).astype(out.dtype)
+        for start in range(0, len(codes), arrays.STACK_SIZE):  # `take` widens its positions.
+            stack = codes[start : start + arrays.STACK_SIZE]
+            stack[:] = new_codes.take(stack)
 
     threads.in_parallel(recode, range(1, len(parts)))
     return levels

@@ -55,7 +55,8 @@ def count(
     fetch = threads.in_parallel if row_count > threads.MIN_RANGE_ROWS else map
     values = list(fetch(batch.rows.get_column, names))
     ranges = threads.row_ranges(row_count, len(features), code_count)
-    if len(ranges) > 1 and len(features) >= pl.thread_pool_size() and any(map(_has_many, values)):
+    max_share = 0.25 if len(features) >= pl.thread_pool_size() else 0.99
+    if len(ranges) > 1 and max(map(_distinct_share, values)) > max_share:
         ranges = [(0, row_count)]  # Merging the ranges' labels would cost more than it saves.
     with_labels |= len(ranges) > 1
     outcomes = row_outcomes(batch.outcome_codes(), code_count, batch.codes().addends)
@@ -99,9 +100,11 @@ def count(
     return _cells.merge(cells) if len(ranges) > 1 else cells, [features[i] for i in sorted(failed)]
 
 
-def _has_many(values: pl.Series) -> bool:
-    sample = values.head(SAMPLE_ROWS)
-    return isinstance(sample.dtype, pl.String) and sample.n_unique() > SAMPLE_ROWS / 4
+def _distinct_share(values: pl.Series) -> float:
+    """Of the first rows of a String column; 0 for any other, whose cells merge quickly."""
+    if not isinstance(values.dtype, pl.String):
+        return 0.0
+    return values.head(SAMPLE_ROWS).n_unique() / SAMPLE_ROWS
 
 
 def max_places(row_count: int) -> int:

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from polars_gini._counting.codes import code_dtype
 from polars_gini._execution.local import LocalInput
 from polars_gini._execution.measure import Measured, measure, with_backend_settled
 from polars_gini._execution.passes import Executor
@@ -25,17 +26,19 @@ from polars_gini._scoring.arrays import Array
 from polars_gini._scoring.gains import Parents
 from polars_gini._scoring.inline import Score, as_scalar
 
+COLUMNS = ("x0", "target", "weight")  # What a callback calls the feature and the other two.
+
 
 def job_for(
     feature: Selected, target: Selected, weights: Selected | None, split: Split, options: Options
 ) -> Job:
-    """The job for a table of the columns `x`, `y` and `w`, with the users' names for its errors."""
+    """The job for a table of `COLUMNS`, with the users' names for its errors."""
     return Job(
         Features([Feature(0, feature.name, feature.dtype, split, ("x0",))]),
-        {"x0": "x"},
-        target._replace(derivation=pl.col("y")),
+        {"x0": "x0"},
+        target._replace(derivation=pl.col("target")),
         by=[],
-        weights=weights and weights._replace(derivation=pl.col("w")),
+        weights=weights and weights._replace(derivation=pl.col("weight")),
         options=options,
     )
 
@@ -47,14 +50,17 @@ def split_score(
     split: Split,
     options: Options,
     result: Score | Literal["split"],
+    *,
+    in_window: bool,
 ) -> pl.Expr:
     """The `result` of a split: its "gain", its "remainder" or, as a struct, the "split" itself."""
-    inputs = {"x": feature, "y": target} | ({"w": weights} if weights else {})
-    columns = [column.expr for column in inputs.values()]
-    if not all(column.meta.is_column() for column in columns):
-        packed = pl.struct([column.expr.alias(name) for name, column in inputs.items()])
-        columns = [packed.struct.field(name) for name in inputs]  # This stretches literals.
-    lists = [column.implode().alias(name) for name, column in zip(inputs, columns, strict=True)]
+    inputs = [feature, target, *filter(None, [weights])]
+    columns = [column.expr.alias(name) for column, name in zip(inputs, COLUMNS, strict=False)]
+    # Separate lists are gathered side by side, except in a lazy window. One stretches literals.
+    if in_window or not all(column.expr.meta.is_column() for column in inputs):
+        lists = [pl.struct(columns).implode()]
+    else:
+        lists = [pl.struct(column).implode() for column in columns]
     dtype = _split_dtype(feature.dtype, split) if result == "split" else pl.Float64()
     work = partial(_score_groups, job_for(feature, target, weights, split, options), result, dtype)
     return as_scalar(pl.map_batches(lists, work, dtype, is_elementwise=True))
@@ -77,13 +83,13 @@ def _score_groups(
     job: Job, result: Score | Literal["split"], dtype: pl.DataType, lists: Sequence[pl.Series]
 ) -> pl.Series:
     flat = (column.explode(empty_as_null=False, keep_nulls=False) for column in lists)
-    rows, group_count = pl.DataFrame(dict(zip("xyw", flat, strict=False))), len(lists[0])
+    rows = pl.DataFrame([column for packed in flat for column in packed.struct.unnest()])
+    group_count = len(lists[0])
     if group_count > 1:
-        lengths = lists[0].list.len().fill_null(0).to_numpy()
-        rows = rows.hstack(
-            [pl.Series("g", np.arange(group_count, dtype=np.uint32).repeat(lengths))]
-        )
-        job = replace(job, by=[Selected("g", pl.UInt32())], limits_classes=False)
+        numbers = np.arange(group_count, dtype=code_dtype(group_count))
+        group = pl.Series("group", numbers.repeat(lists[0].list.len().fill_null(0).to_numpy()))
+        rows = rows.hstack([group])
+        job = replace(job, by=[Selected(group.name, group.dtype)], limits_classes=False)
     measured = LocalInput(MemorySource(rows)).execute(job, partial(_measure, job), Progress())
     if measured is None:
         return pl.Series(dtype=dtype).clear(group_count)

@@ -1,12 +1,13 @@
 """A multiway gain as an expression that streams, and counts with the kernels.
 
 The plan is `value_counts` with a *combiner* in front: an elementwise callback that makes the rows
-fewer. Polars hands it *runs* of rows: a whole column, a morsel of a stream, or groups one after the
-other. It puts the cells of a run in that run's first rows and nulls in the others, or it gives the
-rows back as they are, which is always right. A second callback scores what is left.
+fewer. Given a *run* of rows, which is a whole column or a morsel of a stream, it puts the run's
+cells in its first rows and nulls in the others. Or it gives the rows back as they are, which is
+always right. A second callback scores what is left.
 
-A null follows each group's rows, which shows where a run ends. A row index would show that too, but
-the streaming engine makes one on a second branch, and holds the rows in memory until the two meet.
+Rows of several groups must not be combined, so a null follows each group's rows. A row index would
+show the groups too, but the streaming engine makes one on a second branch, and holds the rows in
+memory until the two meet.
 """
 
 from __future__ import annotations
@@ -22,7 +23,6 @@ import polars as pl
 
 from polars_gini._counting import backends
 from polars_gini._counting.batch import Batch
-from polars_gini._counting.codes import code_dtype, encode
 from polars_gini._counting.counter import count_cells
 from polars_gini._execution.callbacks import job_for, score_by_group
 from polars_gini._request.columns import Selected
@@ -30,18 +30,16 @@ from polars_gini._request.job import Job
 from polars_gini._request.levels import levels_of, values_of
 from polars_gini._request.options import Options
 from polars_gini._scoring import arrays, gains
-from polars_gini._scoring.arrays import Array, Sums
+from polars_gini._scoring.arrays import Sums
 from polars_gini._scoring.branches import DROPPED, Branches
 from polars_gini._scoring.inline import Score
 
-# Polars counts fewer rows than these in the time that it takes to set up the kernels.
-MIN_CALL_ROWS, MIN_RUN_ROWS = 30_000, 200
+MIN_RUN_ROWS = 30_000  # Polars counts fewer in the time that it takes to set up the kernels.
 MAX_MORSEL_ROWS = 300_000  # More are worth sharing among threads.
 SAMPLE_ROWS = 1_000
 NULL_ROWS = 1 << 20  # The nulls of a longer run are slices of one array.
 
-_INDEX_DTYPE = pl.get_index_type()
-_ONE = pl.lit(1, _INDEX_DTYPE)
+_ONE_ROW = pl.Series("rows", [1], pl.get_index_type())
 _LIST = pl.struct(pl.field("cell"), pl.field("count")).implode()
 
 
@@ -60,12 +58,11 @@ def multiway(
     feature, target = _as_codes(feature), _as_codes(target)
     job = job_for(feature, target, weights, "multiway", options)
     outcomes = replace(job, target=target, weights=weights).outcome_columns
-    columns = {"x0": feature.expr, **outcomes, "rows": _ONE}
+    columns = {"x0": feature.expr, **outcomes}
+    dtypes = {"x0": feature.dtype, "weight": pl.Float64(), "target": target.dtype}
+    dtype = pl.Struct({name: dtypes[name] for name in columns} | {"rows": _ONE_ROW.dtype})
     packed = pl.struct(column.alias(name) for name, column in columns.items())
     rows = packed.extend_constant(None, 1)
-    dtypes = {"x0": feature.dtype, "weight": pl.Float64(), "target": target.dtype}
-    fields = {name: dtypes[name] for name in ("x0", *outcomes)} | {"rows": _INDEX_DTYPE}
-    dtype = pl.Struct(fields)
 
     fewer = pl.map_batches([rows], partial(_combine, job), dtype, is_elementwise=True).drop_nulls()
     cells = fewer.alias("cell").value_counts(parallel=True)
@@ -74,10 +71,10 @@ def multiway(
     scored = pl.map_batches([_LIST], partial(_score, job, score), pl.Float64, is_elementwise=True)
     # Directly under `implode`, the plan would not stream. So each cell gets the score as a field.
     scores = cells.struct.eval(scored.first().alias("score")).head(1)
-    scores = scores.cast(pl.Struct({"score": pl.String}), strict=False).struct.field("score")
+    scores = scores.cast(pl.Struct({"score": pl.Float64}), strict=False).struct.field("score")
     # Inside `agg`, the streaming engine cannot plan `first` over fields, and `get` takes a time
-    # that grows with the number of expressions. Text holds a float exactly.
-    return scores.str.join().cast(pl.Float64, strict=False)
+    # that grows with the number of expressions. A group always has a cell, if only its null's.
+    return scores.product().replace(np.nan, None)
 
 
 def _as_codes(column: Selected) -> Selected:
@@ -90,72 +87,46 @@ def _as_codes(column: Selected) -> Selected:
 
 def _combine(job: Job, inputs: Sequence[pl.Series], return_dtype: pl.Struct) -> pl.Series:
     (packed,) = inputs
-    row_count = packed.len()
-    if row_count < MIN_CALL_ROWS:
-        return packed
-    rows, lengths = packed.struct.unnest(), _run_lengths(packed)
-    if row_count < MIN_RUN_ROWS * len(lengths):
-        return packed
-    if rows["x0"].head(SAMPLE_ROWS).n_unique() > 0.9 * SAMPLE_ROWS:  # The rows would not shrink.
-        return packed
-    is_part = not packed.has_nulls() or row_count < backends.SMALL_VALUES / 10
-    backend = backends.choose_backend(job, row_count, backends.THIS_PROCESS, is_part=is_part)
-    if backend == "polars":
-        return packed
+    rows, group_count = packed.struct.unnest(), packed.null_count()
+    if job.weights and group_count:  # The null after a group is no missing weight.
+        rows = rows.with_columns(pl.when(packed.is_not_null()).then("weight").otherwise(0.0))
+    is_one_run = group_count == 0 or (group_count == 1 and packed.tail(1).has_nulls())
+    if is_one_run and rows.height >= MIN_RUN_ROWS and _has_repeats(rows.to_series()):
+        cells = _cells_of(job, rows, is_part=not group_count)
+        if cells is not None and cells.height:
+            return _padded(cells.to_struct(), rows.height, return_dtype)
+    return rows.hstack([_ONE_ROW.new_from_index(0, rows.height)]).to_struct()
 
-    if len(lengths) == 1 and row_count < MAX_MORSEL_ROWS and not job.weights:
+
+def _has_repeats(values: pl.Series) -> bool:
+    return values.head(SAMPLE_ROWS).n_unique() <= 0.9 * SAMPLE_ROWS
+
+
+def _cells_of(job: Job, rows: pl.DataFrame, *, is_part: bool) -> pl.DataFrame | None:
+    """A run's cells under the names of its rows, or None without the kernels."""
+    is_part |= rows.height < backends.SMALL_VALUES / 10
+    backend = backends.choose_backend(job, rows.height, backends.THIS_PROCESS, is_part=is_part)
+    if backend == "polars":
+        return None
+    if rows.height < MAX_MORSEL_ROWS and not job.weights:
         from polars_gini._counting import morsels
 
-        if counted := morsels.count(rows["x0"], rows["target"]):
+        if counted := morsels.count(*rows.get_columns()):
             values, classes, sizes = counted
-            size = pl.Series("rows", sizes).cast(_INDEX_DTYPE)
-            cells = pl.DataFrame([values, classes, size]).to_struct()
-            return _laid_out(cells, [len(cells)], lengths, return_dtype)
-
-    job = job.with_backend(backend)
-    if job.weights:  # The null at the end of a run is no missing weight.
-        is_row = pl.col("rows").is_not_null()
-        rows = rows.with_columns(pl.when(is_row).then("weight").otherwise(0.0))
-    if len(lengths) > 1:
-        group = np.arange(len(lengths), dtype=code_dtype(len(lengths))).repeat(lengths)
-        rows = rows.hstack([pl.Series("group", group)])
-        job = replace(job, by=[Selected("group", rows["group"].dtype)], limits_classes=False)
-    parts = count_cells(Batch(rows, job, is_whole=False), job.features, with_labels=True)
-    return (
-        _laid_out(*_by_run(parts[0], len(lengths), return_dtype), lengths, return_dtype)
-        if parts
-        else packed
-    )
+            return pl.DataFrame([values, classes, pl.Series("rows", sizes, _ONE_ROW.dtype)])
+    batch = Batch(rows, job.with_backend(backend), is_whole=False)
+    if not (parts := count_cells(batch, job.features, with_labels=True)):
+        return None
+    cells = parts[0].rename({"level": "x0", "class": "target"})
+    dtypes = rows.schema | {"rows": _ONE_ROW.dtype}
+    return pl.DataFrame({name: values_of(cells[name], dtype) for name, dtype in dtypes.items()})
 
 
-def _run_lengths(packed: pl.Series) -> Array:
-    """A run ends with its null, which has no class and so does not count."""
-    if packed.null_count() == packed.slice(packed.len() - 1).null_count():
-        return np.array([packed.len()])
-    ends = np.union1d(packed.is_null().arg_true().to_numpy() + 1, [packed.len()])
-    return np.diff(ends.astype(np.int64), prepend=0)
-
-
-def _by_run(cells: pl.DataFrame, run_count: int, dtype: pl.Struct) -> tuple[pl.Series, list[int]]:
-    """The cells in the form of rows and in the order of the runs, and how many each run has."""
-    cells = cells.sort("group")
-    cell_counts = np.bincount(cells["group"].to_numpy(), minlength=run_count).tolist()
-    source = {"x0": "level", "target": "class"}
-    fields = pl.Schema(dtype.to_schema()).items()
-    columns = {name: values_of(cells[source.get(name, name)], kind) for name, kind in fields}
-    return pl.DataFrame(columns).to_struct(), cell_counts
-
-
-def _laid_out(
-    cells: pl.Series, cell_counts: list[int], lengths: Array, dtype: pl.Struct
-) -> pl.Series:
-    """Each run's cells, followed by nulls up to its length."""
-    nulls, start, parts = _nulls(dtype), 0, []
-    for count, length in zip(cell_counts, lengths.tolist(), strict=True):
-        parts.append(cells.slice(start, count))
-        parts += [nulls.slice(0, length - done) for done in range(count, length, NULL_ROWS)]
-        start += count
-    return pl.concat(parts)
+def _padded(cells: pl.Series, length: int, dtype: pl.Struct) -> pl.Series:
+    """The cells, followed by nulls up to the length of their run."""
+    for done in range(len(cells), length, NULL_ROWS):
+        cells.append(_nulls(dtype).slice(0, length - done))
+    return cells
 
 
 @functools.lru_cache(maxsize=4)
@@ -180,16 +151,11 @@ def _score(
     if job.weights:
         sums["weight"] = cells["weight"].to_numpy() * repeats
     level = levels_of(cells["x0"])
-    branch, label = (_ids(values) for values in (level, levels_of(cells["target"])))
+    branch, label = (arrays.number_values(v).ids for v in (level, levels_of(cells["target"])))
     if job.options.nulls == "drop":
         branch[level.is_null().to_numpy()] = DROPPED
     branches = Branches(group, branch, label, np.zeros_like(group), sums).merged()
     parents = gains.parents_of(branches, len(lists), job.criterion)
     remainders = gains.remainders_of(gains.tables_of(branches, parents), parents, job.criterion)
-    return score_by_group(score, gains.gains_of(remainders, parents), parents, job)
-
-
-def _ids(levels: pl.Series) -> Array:
-    if levels.len() > MIN_CALL_ROWS and backends.THIS_PROCESS.has_kernels:
-        return encode(levels, uses_kernels=True).codes.astype(np.int64)
-    return arrays.number_values(levels).ids
+    scores = score_by_group(score, gains.gains_of(remainders, parents), parents, job)
+    return pl.Series(scores.to_numpy())  # With NaN for null.

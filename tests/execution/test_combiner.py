@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from samples import ORDERED, UNORDERED, mixed_table
 
 import polars_gini as pg
-from polars_gini._execution import combiner
+from polars_gini._execution import combiner, contexts
 
 TABLE = mixed_table(3000, classes=3).with_row_index("row").cast({"row": pl.Int64})
 TABLE = TABLE.with_columns(w=(pl.col("row") % 4) / 2, y=pl.when(pl.col("row") % 9 > 0).then("y"))
@@ -22,35 +22,49 @@ CONTEXTS = {
         gain
     ),
     "rolling": lambda rows, gain: rows.head(60).rolling("row", period="25i").agg(gain),
+    "named key": lambda rows, gain: rows.group_by(key="region").agg(gain).sort("key"),
+    "one window": lambda rows, gain: rows.group_by_dynamic("row", every="9000i", period="70i").agg(
+        gain
+    ),
 }
 
 
 @pytest.fixture
 def combined(monkeypatch):
     """The lengths of the runs that were counted, with every run long enough for that."""
-    lengths, lay_out = [], combiner._laid_out
-    monkeypatch.setattr(combiner, "MIN_CALL_ROWS", 1)
+    lengths, pad = [], combiner._padded
     monkeypatch.setattr(combiner, "MIN_RUN_ROWS", 1)
     monkeypatch.setattr(combiner, "NULL_ROWS", 100)
-    monkeypatch.setattr(
-        combiner, "_laid_out", lambda *given: lengths.extend(given[2]) or lay_out(*given)
-    )
+    monkeypatch.setattr(combiner, "_padded", lambda *given: lengths.append(given[1]) or pad(*given))
     yield lengths
     combiner._nulls.cache_clear()
 
 
+@pytest.mark.parametrize("plan", ["as hinted", "for a table", "for groups"])
 @pytest.mark.parametrize("engine", ["in-memory", "streaming"])
 @pytest.mark.parametrize("context", CONTEXTS)
 @pytest.mark.parametrize("options", [{}, {"weights": "w", "nulls": "drop"}])
-def test_it_equals_the_plain_plan_in_every_context(context, engine, options, combined):
+def test_it_equals_the_plain_plan_in_every_context(
+    context, engine, options, plan, combined, monkeypatch
+):
+    if plan != "as hinted":
+        monkeypatch.setattr(contexts, "by_context", lambda *plans: plans[plan == "for groups"]())
     ours, plain = (
         CONTEXTS[context](
             TABLE.lazy(), pg.gini_gain("plan", "y", backend=backend, **options).alias("gain")
         ).collect(engine=engine)
         for backend in ("numba", "polars")
     )
-    assert combined
     assert_frame_equal(ours, plain, rel_tol=0, abs_tol=1e-14)
+    if plan == "for a table" and context in ("select", "with_columns", "one window"):
+        assert combined
+
+
+def test_groups_and_windows_get_their_own_plan():
+    gain, rows = pg.gini_gain("plan", "y"), TABLE.lazy()
+    assert "value_counts" in rows.select(gain).explain()
+    for context in ("agg", "over", "dynamic", "rolling"):
+        assert "value_counts" not in CONTEXTS[context](rows, gain).explain(), context
 
 
 @pytest.mark.parametrize("dtype", ORDERED | UNORDERED, ids=str)
