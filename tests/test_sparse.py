@@ -64,3 +64,12 @@ def test_a_pipeline_stays_sparse():
     model = make_pipeline(OneHotEncoder(), GiniSelector(5), LogisticRegression()).fit(labels, y)
     assert sparse.issparse(model[:-1].transform(labels))
     assert model.score(labels, y) == 1
+
+
+def test_p_values_on_a_skewed_target():
+    amounts = np.random.default_rng(1).lognormal(DENSE[:, 9] > 0, 2)
+    dense, found = (
+        GiniSelector(3, criterion="variance").fit(x, amounts)
+        for x in (DENSE, sparse.csr_array(DENSE))
+    )
+    np.testing.assert_allclose(found.pvalues_, dense.pvalues_, rtol=1e-8)

@@ -30,6 +30,11 @@ class GammaScore(NamedTuple):
         tail[others] = gammaincc(self.shape.take(others), self.height.take(others))
         return tail
 
+    def or_stronger(self, chi_square: Array) -> GammaScore:
+        """With a chi-square on one degree of freedom in its place, where that is the rarer."""
+        other = GammaScore(chi_square / CHI_SQUARE_SCALE, np.full(len(chi_square), 0.5))
+        return GammaScore(*np.where(other.tail() < self.tail(), other, self))
+
     def take(self, positions: Array) -> GammaScore:
         return GammaScore(self.height.take(positions), self.shape.take(positions))
 

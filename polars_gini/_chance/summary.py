@@ -51,11 +51,21 @@ def merge_summaries(parts: Sequence[Summary]) -> Summary:
 
 
 def chance_of(
-    summary: Summary, parents: Parents, searched_cuts: PossibleCuts | None, options: Options
+    summary: Summary,
+    parents: Parents,
+    searched_cuts: PossibleCuts | None,
+    options: Options,
+    capped_g: Array | None,
 ) -> Chance:
-    """`searched_cuts` are those of the units whose split is the best of many."""
+    """`searched_cuts` are those of the units whose split is the best of many.
+
+    `capped_g` is the second test of `skew.py`, and NaN for the units that have none.
+    """
     margins = margins_of(parents, summary.sizes)
-    score = p_values.score_of(summary.evidence, margins)
+    score, test_count = p_values.score_of(summary.evidence, margins), np.ones(parents.unit_count)
+    if capped_g is not None:  # The stronger test counts, at twice its p-value (Bonferroni).
+        score = score.or_stronger(capped_g)
+        test_count += ~np.isnan(capped_g)
     share, p_value = moments.chance_share(margins, options.criterion), score.tail()
     is_split = (summary.remainders.branch_count > 1) & (parents.used_impurity > 0)
 
@@ -74,14 +84,16 @@ def chance_of(
         share[units], p_value[units] = correct_for_search(
             searches, score.take(units), options.criterion
         )
-    return Chance(
-        share * parents.used_impurity * parents.used_share, np.where(is_split, p_value, 1.0)
-    )
+    p_value = np.where(is_split, (test_count * p_value).clip(max=1), 1.0)
+    return Chance(_as_gain(share, parents), p_value)
 
 
 def gain_by_chance(summary: Summary, parents: Parents, criterion: Criterion) -> Array:
     """`Chance.gain` alone, for splits that were not searched for."""
-    share = moments.chance_share(margins_of(parents, summary.sizes), criterion)
+    return _as_gain(moments.chance_share(margins_of(parents, summary.sizes), criterion), parents)
+
+
+def _as_gain(share: Array, parents: Parents) -> Array:
     return np.asarray(share * parents.used_impurity * parents.used_share)
 
 

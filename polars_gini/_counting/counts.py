@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+import polars as pl
+
 from polars_gini import _cells
 from polars_gini._cells import Cells
 from polars_gini._request.job import Job
@@ -39,6 +41,14 @@ class Counts:
         cells = [*self.multiway_cells, *self.shard_totals, *self.kept_cells]
         binned = self.histogram.nbytes if self.histogram else 0
         return binned + sum(int(frame.estimated_size()) for frame in cells)
+
+
+def counts_of(cells: pl.DataFrame, job: Job, outcomes: Outcomes, row_count: int) -> Counts:
+    """The counts of a job from cells that were counted elsewhere."""
+    multiway = [feature.number for feature in job.features if feature.split == "multiway"]
+    is_multiway = cells["feature"].is_in(multiway)
+    parts = [[cells.filter(own)] if own.any() else [] for own in (is_multiway, ~is_multiway)]
+    return Counts(outcomes, row_count, multiway_cells=parts[0], kept_cells=parts[1])
 
 
 def merge_counts(job: Job, parts: Sequence[Counts]) -> Counts:

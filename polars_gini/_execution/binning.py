@@ -117,9 +117,9 @@ def _features_alone(job: Job, features: Sequence[Feature]) -> Job:
 
 
 def _one_outcome(rows: pl.DataFrame) -> pl.DataFrame:
-    counts = pl.when(pl.col("target").is_not_null()).then(pl.lit(0, pl.UInt8))
+    one_class = pl.when(pl.col("target").is_not_null()).then(pl.lit(0, pl.UInt8))
     groups = {"group": pl.lit(0, pl.UInt8)} if "group" in rows.columns else {}
-    return rows.with_columns(target=counts, **groups)
+    return rows.with_columns(target=one_class, **groups)
 
 
 def with_numbers_binned(executor: Executor, job: Job) -> Job:

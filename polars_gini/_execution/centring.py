@@ -17,7 +17,10 @@ _TARGET = pl.col("target")
 
 
 def find_centres(executor: Executor, job: Job) -> pl.DataFrame:
-    """Each `group`'s mean, as its `centre`, from a pass over the target alone."""
+    """Each `group`'s mean as its `centre`, and the signed `reach` from it to the nearer extreme.
+
+    It takes a pass over the target alone.
+    """
     return _centres(executor.run(Pass(job, Features(), _extents, _merge_extents)))
 
 
@@ -28,7 +31,9 @@ def centres_of(whole: Batch) -> pl.DataFrame:
 def _centres(extents: pl.DataFrame) -> pl.DataFrame:
     # Clipping makes a constant target exactly 0.
     mean = (pl.col("total") / pl.col("weight")).clip("low", "high")
-    return extents.select("group", centre=mean.fill_nan(0).fill_null(0))
+    down, up = (pl.col(extreme) - mean for extreme in ("low", "high"))
+    figures = {"centre": mean, "reach": pl.when(-down <= up).then(down).otherwise(up)}
+    return extents.select("group", **{k: v.fill_nan(0).fill_null(0) for k, v in figures.items()})
 
 
 def subtract_centres(centres: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:

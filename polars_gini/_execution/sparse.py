@@ -11,13 +11,13 @@ import polars as pl
 
 from polars_gini import _cells
 from polars_gini._counting.batch import Batch
-from polars_gini._counting.counts import Counts
+from polars_gini._counting.counts import counts_of
 from polars_gini._execution import binning, centring
 from polars_gini._execution.measure import Measured, split_counts
 from polars_gini._request.job import Job
 from polars_gini._request.levels import levels_of
 from polars_gini._scoring.arrays import Array, Sums
-from polars_gini._scoring.keys import keys_of
+from polars_gini._scoring.keys import HIGHEST_KEY, keys_of
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class SparseTable:
     row: Array
     level: pl.Series
     zeros: pl.Series  # By feature, the level of the values that are not stored.
+    centres: pl.DataFrame | None  # Those of a numeric target.
 
     def measure(self, job: Job, features: Array, group: Array | None = None) -> Measured | None:
         """The splits of a job for some of the features. With `by`, each row has a `group`."""
@@ -36,12 +37,8 @@ class SparseTable:
         batch = Batch(rows, replace(job, fixed_bins={}).with_backend("polars"), is_whole=True)
         outcomes, cells = batch.codes().outcomes, self._cells(batch, features)
         job.check_class_count(len(outcomes.classes))
-        is_multiway = np.array([feature.split == "multiway" for feature in job.features])
-        is_multiway = is_multiway.take(cells["feature"].to_numpy())
-        multiway, kept = (
-            [cells.filter(own)] if own.any() else [] for own in (is_multiway, ~is_multiway)
-        )
-        return split_counts(job, Counts(outcomes, rows.height, multiway, [], kept))
+        centres = self.centres if group is None else None
+        return split_counts(job, counts_of(cells, job, outcomes, rows.height), centres=centres)
 
     def column(self, feature: int) -> pl.Series:
         position = np.full(self.outcomes.height, len(self.level) + feature)
@@ -113,6 +110,7 @@ def sparse_table(matrix: Any, roles: pl.DataFrame, job: Job) -> SparseTable:
         matrix = matrix.copy()
         matrix.sum_duplicates()
     outcomes = job.check_values(roles.select(**job.outcome_columns))
+    centres = None
     if not job.criterion.has_classes:
         centres = centring.centres_of(Batch(outcomes, replace(job, fixed_bins={}), is_whole=True))
         outcomes = centring.subtract_centres(centres, outcomes)
@@ -120,7 +118,7 @@ def sparse_table(matrix: Any, roles: pl.DataFrame, job: Job) -> SparseTable:
     level, zeros = (
         levels_of(pl.Series(x)) for x in (matrix.data, np.zeros(matrix.shape[1], matrix.dtype))
     )
-    table = SparseTable(outcomes, feature, matrix.indices, level, zeros)
+    table = SparseTable(outcomes, feature, matrix.indices, level, zeros, centres)
     if not job.fixed_bins:
         return table
     fixed = {
@@ -128,9 +126,7 @@ def sparse_table(matrix: Any, roles: pl.DataFrame, job: Job) -> SparseTable:
         for f in job.features
         if f.columns[0] in job.fixed_bins
     }
-    edges = np.full(
-        (max(len(cuts.levels) for cuts in fixed.values()), len(fixed)), np.iinfo(np.int64).max
-    )
+    edges = np.full((max(len(cuts.levels) for cuts in fixed.values()), len(fixed)), HIGHEST_KEY)
     for own, cuts in zip(edges.T, fixed.values(), strict=True):
         own[: len(cuts.levels)] = keys_of(cuts.levels).keys
     return table.with_bins(np.array(list(fixed)), edges)

@@ -31,9 +31,8 @@ class Scores(NamedTuple):
 def checked(measured: Measured | None, job: Job) -> Measured:
     """The measurements, or an error if a table of them would mislead."""
     if measured is None:
-        weighing = (
-            " or a weight of zero" if job.weights else " or a count of zero" if job.counts else ""
-        )
+        roles = {"weight": job.weights, "count": job.counts}
+        weighing = "".join(f" or a {role} of zero" for role, column in roles.items() if column)
         raise ValueError(
             f"there are no usable rows: the table is empty, or every row has a missing "
             f"{job.target.name!r}{weighing}; check the target and any filter"
@@ -74,12 +73,28 @@ def score(measured: Measured) -> Scores:
         searched = arrays.take(
             cuts, np.flatnonzero(measured.has_split("threshold").take(cuts.unit))
         )
-    by_chance, p_value = chance.chance_of(labels_apart, parents, searched, job.options)
+    capped_g = _capped_g(measured, labels_apart.remainders.branch_count)
+    by_chance, p_value = chance.chance_of(labels_apart, parents, searched, job.options, capped_g)
     if labels_apart is not summary:
         by_chance *= np.where(tested_gain > 0, gains.ratio(gain, tested_gain), 1.0)
     excess = gain - by_chance
     adjusted = np.where(abs(excess) <= TIE * parents.impurity, 0.0, excess)
     return Scores(gain, adjusted, p_value, summary, labels_apart)
+
+
+def _capped_g(measured: Measured, branch_count: Array) -> Array | None:
+    """By unit: the second test of a skewed target in two branches, or else NaN."""
+    from polars_gini._chance import skew
+
+    if (centres := measured.centres) is None:
+        return None
+    group = arrays.positions_in(centres["group"], measured.outcomes.groups)
+    reach = np.tile(centres["reach"].to_numpy().take(group), len(measured.job.features))
+    is_tested = (branch_count == 2) & skew.is_skewed(reach, measured.parents)
+    if not is_tested.any():
+        return None
+    g = np.sum(measured.summarise(partial(skew.capped_g, reach)), axis=0)
+    return np.where(is_tested, g, np.nan)
 
 
 def _check_squares(measured: Measured) -> None:

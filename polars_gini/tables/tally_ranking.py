@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from polars_gini._counting.counts import Counts
+from polars_gini._counting.counts import counts_of
 from polars_gini._execution.measure import split_counts
 from polars_gini._request.columns import Selected
 from polars_gini._request.features import Feature, Features
@@ -93,11 +93,7 @@ def ranking_of(summed: Summed, options: Options) -> pl.DataFrame:
     cells = summed.cells.drop_nulls("class").drop("label")
     outcomes = Outcomes(cells["group"].unique(), cells["class"].unique())
     job.check_class_count(len(outcomes.classes))
-    is_binned = np.array([scheme.is_binned for scheme in schemes], bool)[
-        cells["feature"].to_numpy()
-    ]
-    multiway, binned = ([cells.filter(own)] if own.any() else [] for own in (~is_binned, is_binned))
-    measured = scores.checked(split_counts(job, Counts(outcomes, 0, multiway, [], binned)), job)
+    measured = scores.checked(split_counts(job, counts_of(cells, job, outcomes, 0)), job)
     measured = replace(measured, stored_edges=partial(_stored_edges, schemes))
     return ranked([describe(measured, *_text_and_ids(summed))], job)
 

@@ -143,9 +143,22 @@ def test_shifts_on_a_rare_class_are_found():
     assert sum(calibration.shifted_found(rng) for _ in range(10)) >= 45
 
 
-def test_an_effect_on_a_heavy_tailed_target_ranks_first():
+@pytest.mark.parametrize("is_flag", [True, False])
+def test_an_effect_on_a_heavy_tailed_target_ranks_first(is_flag):
     rng = np.random.default_rng(0)
-    assert sum(calibration.effect_ranks_first(rng, 20_000, is_flag=True) for _ in range(20)) >= 16
+    assert sum(calibration.effect_ranks_first(rng, 20_000, is_flag) for _ in range(30)) >= 24
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_mostly_zero_target_shows_a_change_in_how_often_it_is_paid(sign):
+    flag, is_paid = np.arange(4000) < 2000, np.zeros(4000, bool)
+    is_paid[:120] = is_paid[-50:] = True
+    amounts = np.where(is_paid, 500.0, 0.0)
+    amounts[-1] = 1e6  # It hides every difference between the means.
+    table = pl.DataFrame({"flag": flag, "y": sign * amounts})
+    expected = chi2_contingency([[120, 1880], [50, 1950]], lambda_="log-likelihood").pvalue
+    p_value = pg.rank_features(table, "y", criterion="variance")["p_value"][0]
+    assert p_value == pytest.approx(2 * expected, rel=1e-6)
 
 
 def test_one_ordinary_row_is_no_evidence_about_a_numeric_target():
