@@ -17,6 +17,7 @@ from polars_gini._scoring.arrays import Array
 from polars_gini._scoring.gains import ratio
 
 WINDOW = 6  # Standard deviations, and as many rows again, on either side of a count's mean.
+CELLS_AT_ONCE = 1 << 11  # So that their counts stay in the cache.
 
 
 class Cumulants(NamedTuple):
@@ -44,11 +45,12 @@ def deviance(observed: Array, expected: Array) -> Array:
 
 def cell_moments(total: Array, branch: Array, class_: Array) -> CellMoments:
     """The moments for a branch and a class of these sizes, among `total` rows."""
+    sizes, ids = [total, branch, class_], np.arange(len(total))
     if branch.dtype.kind == class_.dtype.kind == "i":
-        alike = arrays.distinct(total, branch, class_)
-        sizes = (rows.take(alike.examples).astype(float) for rows in (total, branch, class_))
-        return arrays.take(_sum_over_counts(*sizes), alike.ids)
-    return _sum_over_counts(total.astype(float), branch, class_)
+        ids, examples = arrays.distinct(*sizes)
+        sizes = [rows.take(examples) for rows in sizes]
+    runs = np.array_split(np.array(sizes, float), 1 + len(sizes[0]) // CELLS_AT_ONCE, axis=1)
+    return arrays.take(arrays.concat([_sum_over_counts(*run) for run in runs]), ids)
 
 
 def _sum_over_counts(n: Array, m: Array, k: Array) -> CellMoments:

@@ -11,7 +11,7 @@ from polars_gini._scoring import arrays
 from polars_gini._scoring.arrays import Array
 from polars_gini._scoring.gains import Parents, Tables, ratio
 
-PAIRS_AT_ONCE = 1 << 17
+PAIRS_AT_ONCE = 1 << 20
 
 
 class BranchSizes(NamedTuple):

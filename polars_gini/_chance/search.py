@@ -72,9 +72,13 @@ def correct_for_search(
         own = arrays.take(nodes, positions)._replace(search=search)
         chance[run] = _mean_peak(own, searches.margins.take(alike.examples[run]), criterion)
 
-    search, positions = arrays.expand_runs(starts.take(alike.ids), counts.take(alike.ids))
-    by_node = arrays.take(nodes, positions).tries(_pace(score).take(search)[:, None])
-    tries = arrays.add_up(search, by_node[:, 0], len(alike.ids)).clip(1)
+    # In a short table, many searches that are alike also end at the same height.
+    pace = _pace(score)
+    same = arrays.distinct(alike.ids, np.unique(pace, return_inverse=True)[1])
+    kind = alike.ids.take(same.examples)
+    search, positions = arrays.expand_runs(starts.take(kind), counts.take(kind))
+    by_node = arrays.take(nodes, positions).tries(pace.take(same.examples).take(search)[:, None])
+    tries = arrays.add_up(search, by_node[:, 0], same.size).clip(1).take(same.ids)
     return chance.take(alike.ids), _any_of(tries * _log_below(score.tail()))
 
 

@@ -11,6 +11,7 @@ from polars_gini._counting import coarsening
 from polars_gini._counting.codes import Encoded, code_dtype, encode
 from polars_gini._request.job import Job
 from polars_gini._request.levels import levels_of
+from polars_gini._scoring import arrays
 from polars_gini._scoring.arrays import Array, Sums
 from polars_gini._scoring.branches import Outcomes
 
@@ -93,7 +94,7 @@ class Batch:
         if job.by:
             group, groups = self.encode(self.rows["group"])
             if self.rows["group"].has_nulls():
-                groups = pl.concat([groups.clear(1), groups])
+                groups = arrays.after_null(groups)
             else:
                 group -= 1
 

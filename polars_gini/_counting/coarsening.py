@@ -39,7 +39,7 @@ def with_codes(
         return pl.Series(name, _pooled(values, how, uses_kernels))
 
     names = [name for name in rows.columns if name in by_column]
-    return rows.drop(names).hstack(threads.in_parallel(codes_of, names))
+    return rows.drop(names).hstack(threads.by_column(codes_of, names, rows.height))
 
 
 def with_fixed_bins(

@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_gini import _cells
 from polars_gini._cells import Cells
-from polars_gini._counting import plans
+from polars_gini._counting import dense, plans
 from polars_gini._counting.batch import Batch
 from polars_gini._counting.counts import Counts
 from polars_gini._counting.sorting import split_by_sorting
@@ -80,11 +80,14 @@ def count_batch(plan: CountingPlan, batch: Batch) -> Counts:
 def count_cells(batch: Batch, features: Sequence[Feature], *, with_labels: bool) -> Cells:
     """A cell for each level. Without `with_labels`, numbers may stand in for the levels."""
     cells: Cells = []
+    singles = [feature for feature in features if len(feature.columns) == 1]
+    joint = [feature for feature in features if len(feature.columns) > 1]
+    if singles and batch.row_count <= dense.MAX_SHORT_ROWS:
+        cells, singles = dense.count_short(batch, singles)
+    features = singles + joint
     if features and batch.uses_kernels:
         from polars_gini._counting import labels, pairs
 
-        singles = [feature for feature in features if len(feature.columns) == 1]
-        joint = [feature for feature in features if len(feature.columns) > 1]
         features = []
         for count, own in (labels.count, singles), (pairs.count, joint):
             if own:

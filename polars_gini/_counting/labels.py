@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,8 @@ from polars_gini import _cells
 from polars_gini._cells import Cells
 from polars_gini._counting import threads
 from polars_gini._counting.batch import Batch
+from polars_gini._counting.codes import code_dtype
+from polars_gini._counting.dense import CodeSums, max_places, to_cells, with_missing
 from polars_gini._counting.encoding import has_integer_levels
 from polars_gini._counting.kernels import hashing
 from polars_gini._counting.kernels.blocks import Scratch, new_scratch
@@ -24,20 +26,12 @@ from polars_gini._counting.kernels.sums import RowOutcomes, row_outcomes
 from polars_gini._request.features import Feature
 from polars_gini._request.levels import levels_of
 from polars_gini._scoring import arrays
-from polars_gini._scoring.arrays import Array, Sums
+from polars_gini._scoring.arrays import Array
 
 FIRST_PLACES, MAX_LANE_PLACES, LANES = 256, 4096, 4
-MAX_PLACES = 1 << 27
 SAMPLE_ROWS = 8192
 TASK_VALUES = 1 << 19  # Short columns are counted several to a task.
-
-
-class CodeSums(NamedTuple):
-    """One column's sums over some rows, by code and outcome."""
-
-    rows: Array
-    addends: Array  # With the addend as a last axis.
-    first_rows: Array | None  # Where each code from 1 on was seen; None if it is its value + 1.
+MIN_STACKED_COLUMNS, MAX_STACKED_COLUMNS = 8, 32
 
 
 def count(
@@ -52,43 +46,41 @@ def count(
         return [], list(features)
     # Polars decodes a Parquet dictionary only once its column is asked for.
     names = [feature.columns[0] for feature in features]
-    fetch = threads.in_parallel if row_count > threads.MIN_RANGE_ROWS else map
-    values = list(fetch(batch.rows.get_column, names))
+    values = threads.by_column(batch.rows.get_column, names, row_count)
     ranges = threads.row_ranges(row_count, len(features), code_count)
     max_share = 0.25 if len(features) >= pl.thread_pool_size() else 0.99
     if len(ranges) > 1 and max(map(_distinct_share, values)) > max_share:
         ranges = [(0, row_count)]  # Merging the ranges' labels would cost more than it saves.
     with_labels |= len(ranges) > 1
     outcomes = row_outcomes(batch.outcome_codes(), code_count, batch.codes().addends)
-    is_direct = {
-        dtype: has_integer_levels(dtype) or (isinstance(dtype, pl.Categorical) and not with_labels)
-        for dtype in {column.dtype for column in values}
-    }
+    by_dtype: dict[pl.DataType, list[int]] = {}
+    for index, column in enumerate(values):
+        by_dtype.setdefault(column.dtype, []).append(index)
+    step = min(max(TASK_VALUES // max(row_count, 1), 1), MAX_STACKED_COLUMNS)
+    runs = [own[at : at + step] for own in by_dtype.values() for at in range(0, len(own), step)]
+    longest = max(map(len, runs))
+    is_stacked = longest >= MIN_STACKED_COLUMNS and not with_labels
+    stacked = _stacked_outcomes(batch, longest) if is_stacked else None
 
-    def count_task(task: tuple[range, tuple[int, int]]) -> list[tuple[int, CodeSums | None]]:
+    def count_task(task: tuple[list[int], tuple[int, int]]) -> list[tuple[int, CodeSums | None]]:
         indices, rows = task
-        narrow = {i: series for i in indices if (series := readable(values[i])) is not None}
-        results: dict[int, CodeSums | None] = dict.fromkeys(indices)
-        scratch = new_scratch()
-        for i, column in zip(narrow, buffers_of(list(narrow.values())), strict=True):
-            if is_direct[values[i].dtype]:
-                results[i] = count_range(column, rows, outcomes, scratch, is_direct=True)
-            results[i] = results[i] or count_range(column, rows, outcomes, scratch, is_direct=False)
-        return list(results.items())
+        columns = [values[index] for index in indices]
+        found = stacked and _count_stacked(columns, stacked, code_count)
+        found = found or _count_each(columns, rows, outcomes, with_labels)
+        return list(zip(indices, found, strict=True))
 
-    step = max(TASK_VALUES // max(row_count, 1), 1)
-    runs = [range(len(features))[first : first + step] for first in range(0, len(features), step)]
     tasks = threads.in_parallel(count_task, list(product(runs, ranges)))
     failed = {index for task in tasks for index, sums in task if sums is None}
 
-    by_dtype: dict[pl.DataType | None, list[tuple[int, CodeSums]]] = {}
+    by_level_dtype: dict[pl.DataType | None, list[tuple[int, CodeSums]]] = {}
     for index, sums in (result for task in tasks for result in task):
         if sums and index not in failed:
             is_named = with_labels and sums.first_rows is not None
-            by_dtype.setdefault(values[index].dtype if is_named else None, []).append((index, sums))
+            dtype = values[index].dtype if is_named else None
+            by_level_dtype.setdefault(dtype, []).append((index, sums))
 
     cells = []
-    for dtype, parts in by_dtype.items():
+    for dtype, parts in by_level_dtype.items():
         numbers = [features[index].number for index, _ in parts]
         frame, part, code = to_cells(batch, numbers, [sums for _, sums in parts])
         if dtype is None:
@@ -100,16 +92,48 @@ def count(
     return _cells.merge(cells) if len(ranges) > 1 else cells, [features[i] for i in sorted(failed)]
 
 
+def _count_each(
+    columns: Sequence[pl.Series], rows: tuple[int, int], outcomes: RowOutcomes, with_labels: bool
+) -> Sequence[CodeSums | None]:
+    """Count columns of one dtype one by one."""
+    dtype, scratch = columns[0].dtype, new_scratch()
+    is_direct = has_integer_levels(dtype) or (isinstance(dtype, pl.Categorical) and not with_labels)
+
+    def count_one(values: pl.Series) -> CodeSums | None:
+        if (narrow := readable(values)) is None:
+            return None
+        count = partial(count_range, buffers_of([narrow])[0], rows, outcomes, scratch)
+        return (count(is_direct=True) if is_direct else None) or count(is_direct=False)
+
+    return list(map(count_one, columns))
+
+
+def _stacked_outcomes(batch: Batch, column_count: int) -> RowOutcomes:
+    """The outcomes of so many columns end to end, each with a run of codes of its own."""
+    width = batch.outcomes().code_count
+    firsts = np.arange(0, column_count * width, width, dtype=code_dtype(column_count * width))
+    codes = (firsts[:, None] + batch.outcome_codes()).astype(firsts.dtype, copy=False)
+    addends = batch.codes().addends.map(lambda values: np.tile(values, column_count))
+    return row_outcomes(codes.ravel(), column_count * width, addends)
+
+
+def _count_stacked(
+    columns: Sequence[pl.Series], outcomes: RowOutcomes, width: int
+) -> Sequence[CodeSums | None] | None:
+    """Count short columns in one call of a kernel, unless they have too many labels together."""
+    if (stack := readable(pl.concat(columns))) is None:
+        return None
+    (column,), rows = buffers_of([stack]), (0, len(stack))
+    sums = count_range(column, rows, outcomes, new_scratch(), is_direct=False, is_optional=True)
+    own = (slice(index * width, (index + 1) * width) for index in range(len(columns)))
+    return sums and [CodeSums(sums.rows[:, part], sums.addends[:, part], None) for part in own]
+
+
 def _distinct_share(values: pl.Series) -> float:
     """Of the first rows of a String column; 0 for any other, whose cells merge quickly."""
     if not isinstance(values.dtype, pl.String):
         return 0.0
     return values.head(SAMPLE_ROWS).n_unique() / SAMPLE_ROWS
-
-
-def max_places(row_count: int) -> int:
-    """A table with many more places than rows is slower than a hash table of its cells."""
-    return min(8 * row_count + (1 << 16), MAX_PLACES)
 
 
 def count_range(
@@ -119,11 +143,16 @@ def count_range(
     scratch: Scratch,
     *,
     is_direct: bool,
+    is_optional: bool = False,
 ) -> CodeSums | None:
-    """The sums, or None if they need too large a table. `is_direct` takes values for codes."""
+    """The sums, or None if they need too large a table.
+
+    `is_direct` takes values for codes. That and `is_optional` allow only a small table, since the
+    caller has another way.
+    """
     (row, stop), code_count, width = rows, 1, outcomes.code_count
     limit = max_places(stop - row)
-    if is_direct:
+    if is_direct or is_optional:
         limit = min(limit, max((stop - row) // 4, MAX_LANE_PLACES, 64 * width))
     book = NO_BOOK if is_direct else hashing.new_codebook(2 * BLOCK)
     lanes = LANES if stop - row > 16 * MAX_LANE_PLACES else 1
@@ -159,42 +188,9 @@ def _row_counts(by_lane: Array) -> Array:
     return by_lane[:, 0] if by_lane.shape[1] == 1 else np.einsum("ij->i", by_lane)
 
 
-def to_cells(
-    batch: Batch, feature_numbers: Sequence[int], parts: Sequence[CodeSums]
-) -> tuple[pl.DataFrame, Array, Array]:
-    """The cells without their `level`, and each one's part and code."""
-    (groups, classes), names = batch.outcomes(), batch.codes().addends
-    rows = np.concatenate([part.rows for part in parts])
-    rows[:, 0] = 0  # Those that do not count.
-    places = np.flatnonzero(rows)
-    entry, outcome = np.divmod(places, rows.shape[1])
-    group, label = np.divmod(outcome - 1, max(len(classes), 1))
-
-    code_counts = np.array([len(part.rows) for part in parts])
-    part = np.repeat(np.arange(len(parts)), code_counts).take(entry)
-    columns = {
-        "feature": np.array(feature_numbers, np.uint32).take(part),
-        "group": arrays.gather(groups, group),
-        "class": arrays.gather(classes, label),
-    }
-    addends = {}
-    if names:
-        sums = np.concatenate([part.addends for part in parts]).reshape(-1, len(names))
-        addends = {name: sums[:, index].take(places) for index, name in enumerate(names)}
-    columns |= Sums.of(rows.take(places), addends)
-    return pl.DataFrame(columns), part, entry - (code_counts.cumsum() - code_counts).take(part)
-
-
-def with_missing(codes: Array) -> pl.Series:
-    """Each code less 1, and null for code 0."""
-    missing = np.flatnonzero(codes == 0)
-    positions = pl.Series(np.maximum(codes - 1, 0))
-    return positions.scatter(missing, None) if len(missing) else positions
-
-
 def levels_at_codes(known: Sequence[pl.Series], part: Array, code: Array) -> pl.Series:
     """The level of each code, given the values of each part's codes from 1 on."""
     sizes = np.array([len(values) for values in known])
     position = (code + (sizes.cumsum() - sizes).take(part)) * (code != 0)
     levels = levels_of(pl.concat(known))
-    return arrays.gather(pl.concat([levels.clear(1), levels]), position)
+    return arrays.gather(arrays.after_null(levels), position)

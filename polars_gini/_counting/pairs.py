@@ -11,10 +11,10 @@ from polars_gini._cells import Cells
 from polars_gini._counting import labels, threads
 from polars_gini._counting.batch import Batch
 from polars_gini._counting.codes import code_dtype
+from polars_gini._counting.dense import CodeSums, max_places, to_cells
 from polars_gini._counting.kernels.blocks import new_scratch
 from polars_gini._counting.kernels.buffers import buffers_of
 from polars_gini._counting.kernels.sums import row_outcomes
-from polars_gini._counting.labels import CodeSums
 from polars_gini._request.features import Feature, Features
 from polars_gini._scoring.arrays import Array
 
@@ -24,7 +24,7 @@ def count(
 ) -> tuple[Cells, list[Feature]]:
     """As `labels.count`, for features of two columns."""
     row_count, width = batch.rows.height, batch.outcomes().code_count
-    if width > labels.max_places(row_count):
+    if width > max_places(row_count):
         return [], list(pairs)
     names = Features(pairs).columns
     encoded = dict(
@@ -37,7 +37,7 @@ def count(
 
     def count_with(second: str) -> list[tuple[Feature, CodeSums | None]]:
         code_count = 1 + len(encoded[second].levels)
-        if code_count * width > labels.max_places(row_count):
+        if code_count * width > max_places(row_count):
             return [(pair, None) for pair in by_second[second]]
         codes = encoded[second].codes.astype(code_dtype(code_count * width))
         codes *= width
@@ -68,9 +68,7 @@ def count(
 
     cells = []
     for parts in by_dtypes.values():
-        frame, part, code = labels.to_cells(
-            batch, [p.number for p, _ in parts], [s for _, s in parts]
-        )
+        frame, part, code = to_cells(batch, [p.number for p, _ in parts], [s for _, s in parts])
         level = pl.Series(code)
         if with_labels:
             firsts, seconds = zip(*(pair.columns for pair, _ in parts), strict=True)

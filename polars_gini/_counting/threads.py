@@ -16,6 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MIN_RANGE_ROWS = 1 << 17  # Fewer are done before another thread has woken.
+MIN_COLUMN_ROWS = 20_000  # On shorter columns, threads mostly wait for the GIL.
 MIN_ROWS_PER_PLACE = 32
 
 
@@ -42,6 +43,15 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> li
             if not helper.cancel():
                 helper.result()
     return [results[position] for position in range(len(items))]
+
+
+def by_column(
+    function: Callable[[Item], Result], items: Sequence[Item], row_count: int
+) -> list[Result]:
+    """`in_parallel` for work on columns of so many rows, if those are enough to repay it."""
+    if row_count < MIN_COLUMN_ROWS:
+        return [function(item) for item in items]
+    return in_parallel(function, items)
 
 
 def row_ranges(row_count: int, column_count: int = 1, table_size: int = 0) -> list[tuple[int, int]]:

@@ -182,4 +182,4 @@ def _to_bins_by_group(
         return pl.Series(name, bins_by_unit(keys, group, edges) * ~is_missing)
 
     names = [name for name in by_column if name in rows.columns]
-    return rows.with_columns(threads.in_parallel(bins_of, names))
+    return rows.with_columns(threads.by_column(bins_of, names, rows.height))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -24,10 +25,8 @@ class SourceChangedError(RuntimeError):
 
 def checksums_of(rows: pl.DataFrame, job: Job, columns: Collection[str]) -> Checksums:
     """For the outcomes and each of these columns, Σ hash(value)·hash(outcome), modulo 2**64."""
-    salts = np.ones(rows.height, np.uint64)
-    for seed, name in enumerate(job.outcome_columns, start=1):
-        # They stay odd, so that no bit of a value is lost.
-        salts ^= _hashes(rows[name], seed) << np.uint64(1)
+    hashes = (_hashes(rows[name], seed) for seed, name in enumerate(job.outcome_columns, start=1))
+    salts = reduce(np.bitwise_xor, hashes) | np.uint64(1)  # Odd, so that no bit of a value is lost.
 
     def checksum(name: str) -> int:
         values = rows[name]
@@ -41,7 +40,7 @@ def checksums_of(rows: pl.DataFrame, job: Job, columns: Collection[str]) -> Chec
         return int(np.einsum("i,i", _hashes(values, 0), salts))
 
     names = [name for name in rows.columns if name in columns]
-    by_column = dict(zip(names, threads.in_parallel(checksum, names), strict=True))
+    by_column = dict(zip(names, threads.by_column(checksum, names, rows.height), strict=True))
     return by_column | {"target": int(salts.sum())}
 
 

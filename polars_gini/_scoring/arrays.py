@@ -178,15 +178,15 @@ def gather(values: pl.Series, positions: Array) -> pl.Series:
     return values[pl.Series(positions.astype(np.uint32, copy=False))]
 
 
+def after_null(values: pl.Series) -> pl.Series:
+    """The values after one null, again without a plan."""
+    return pl.concat([pl.Series(values.name, [None], values.dtype), values])
+
+
 def number_values(values: pl.Series) -> Distinct:
     """Number the distinct values of a Series of levels, null among them, in no set order."""
-    if values.dtype.is_integer() and values.dtype not in (pl.Int128, pl.UInt64, pl.UInt128):
-        filled = values.fill_null(0) if values.has_nulls() else values
-        numbers = filled.to_numpy().astype(np.int64, copy=False)
-        if numbers.min(initial=0) >= 0 and numbers.max(initial=0) < 2**62:
-            if values.has_nulls():
-                numbers = numbers + values.is_not_null().to_numpy()
-            return distinct(numbers)
+    if (numbers := _whole_numbers(values)) is not None:
+        return distinct(numbers)
     if len(values) <= FEW_VALUES and isinstance(values.dtype, pl.String):
         ids: dict[str | None, int] = {}
         numbered = [ids.setdefault(value, len(ids)) for value in values.to_list()]
@@ -195,11 +195,30 @@ def number_values(values: pl.Series) -> Distinct:
     return distinct(values.to_frame("value").with_row_index().select(first_row)["index"].to_numpy())
 
 
+def tell_apart(values: pl.Series) -> Array:
+    """As the ids of `number_values`, but there may be gaps between them."""
+    numbers = _whole_numbers(values)
+    if numbers is None or _bound(numbers) > len(values):
+        return number_values(values).ids
+    return numbers
+
+
+def _whole_numbers(values: pl.Series) -> Array | None:
+    """Integers of 0 or more as they are or, if there are nulls, 1 higher with 0 for those."""
+    if not values.dtype.is_integer() or values.dtype in (pl.Int128, pl.UInt64, pl.UInt128):
+        return None
+    filled = values.fill_null(0) if values.has_nulls() else values
+    numbers = filled.to_numpy().astype(np.int64, copy=False)
+    if numbers.min(initial=0) < 0 or numbers.max(initial=0) >= 2**62:
+        return None
+    return numbers + values.is_not_null().to_numpy() if values.has_nulls() else numbers
+
+
 def positions_in(known: pl.Series, values: pl.Series) -> Array:
     """Where each of `values` stands in `known`, which are distinct; -1 if it does not."""
     if len(known) == len(values) and known.equals(values):
         return np.arange(len(values))
-    ids = number_values(pl.concat([known, values]))
-    position_of = np.full(ids.size, -1)
-    position_of[ids.ids[: len(known)]] = np.arange(len(known))
-    return position_of.take(ids.ids[len(known) :])
+    ids = tell_apart(pl.concat([known, values]))
+    position_of = np.full(_bound(ids), -1)
+    position_of[ids[: len(known)]] = np.arange(len(known))
+    return position_of.take(ids[len(known) :])

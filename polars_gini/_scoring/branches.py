@@ -70,7 +70,7 @@ def split_by_level(
     label = arrays.positions_in(outcomes.classes, cells["class"])
     sums = Sums({name: cells[name].to_numpy() for name in cells.columns if name not in KEYS})
     is_missing = cells["level"].is_null().to_numpy()
-    branch = arrays.number_values(cells["level"]).ids if level_ids is None else level_ids
+    branch = arrays.tell_apart(cells["level"]) if level_ids is None else level_ids
     if options.nulls == "drop":
         branch = np.where(is_missing, DROPPED, branch)
     return Branches(unit, branch, label, sums.rows * is_missing, sums)

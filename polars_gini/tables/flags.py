@@ -41,7 +41,7 @@ def _hold_numbers(rows: pl.DataFrame, names: Sequence[str]) -> Array:
     for height in allowed_words + 14, 2 * TEXT_VALUES, FIRST_ROWS:
         head, step, later = rows.head(height), FIRST_ROWS * 16 // height, [undecided[:0]]
         for run in (undecided[start : start + step] for start in range(0, len(undecided), step)):
-            cells = pl.concat(head[[names[index] for index in run]].get_columns()).to_frame("cell")
+            cells = head[[names[index] for index in run]].unpivot(value_name="cell")
             text = pl.col("cell").fill_null("").str.strip_chars()
             tests = cells.select(
                 filled=text.str.len_bytes() > 0,

@@ -18,7 +18,7 @@ from polars_gini._execution.measure import Measured, split_counts, with_backend_
 from polars_gini._execution.passes import Executor
 from polars_gini._request.bins import Bins
 from polars_gini._request.columns import Column, Columns, Selected, unknown_column
-from polars_gini._request.features import Feature
+from polars_gini._request.features import Feature, Features
 from polars_gini._request.job import Job
 from polars_gini._request.options import Backend, Options, check_whole
 from polars_gini._request.planning import Splits, check_label_splits, plan_job
@@ -206,7 +206,9 @@ def _select(k: int | None, keep: list[int], job: Job, executor: Executor) -> pl.
 
 def as_labels_within(job: Job, candidates: Array, chosen: int | None) -> Job:
     """The job for some features' codes, in groups if a feature has been chosen."""
-    own = job.with_features(job.features[n]._replace(split="multiway") for n in candidates.tolist())
+    features = (job.features[number] for number in candidates.tolist())
+    labels = (Feature(n, f.name, f.dtype, "multiway", f.columns) for n, f in enumerate(features))
+    own = replace(job, features=Features(labels))
     return own if chosen is None else replace(own, by=[Selected("group", pl.UInt16())])
 
 

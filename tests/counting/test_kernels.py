@@ -204,3 +204,26 @@ def test_the_best_cut_on_a_very_rare_class(backend):
     left = np.arange(1, rows)
     gains = 2 * (y.cumsum()[:-1] - left * y.mean()) ** 2 / (left * (rows - left))
     assert found["gain"] == pytest.approx(gains.max(), rel=1e-8)
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "w", "by": "g", "nulls": "drop"}])
+def test_many_short_columns_are_counted_together(options):
+    rng = np.random.default_rng(0)
+
+    def labels(count, stem):
+        return pl.Series([None, *(f"{stem}{i}" for i in range(count))]).gather(
+            rng.integers(0, count + 1, 900)
+        )
+
+    columns = {f"shared{i}": labels(5, "v") for i in range(45)}
+    columns |= {f"own{i}": labels(800, f"c{i}_").cast(pl.Binary) for i in range(10)}
+    columns |= {f"number{i}": rng.integers(-3, 9, 900) for i in range(9)}
+    columns |= {f"byte{i}": rng.integers(0, 256, 900, np.uint8) for i in range(3)}
+    roles = {"y": labels(3, "y"), "w": rng.integers(0, 9, 900) / 4, "g": rng.integers(0, 4, 900)}
+    table = pl.DataFrame(columns | roles)
+    options |= {"features": list(columns), "split": "multiway"}
+    wider = table.cast({pl.UInt8: pl.UInt16})
+    assert_same(
+        pg.rank_features(table, "y", backend="numba", **options),
+        pg.rank_features(wider, "y", backend="polars", **options),
+    )

@@ -35,7 +35,6 @@ _PLAIN_DTYPES = {
     *(pl.Float32, pl.Float64, pl.Boolean, pl.String, pl.Binary),
 }
 _CODED_DTYPES = {pl.Enum, pl.Categorical, pl.Date, pl.Datetime, pl.Duration, pl.Time}
-_STRING_VIEWS = pl.CompatLevel.newest()  # Strings as they are, without a copy.
 
 
 class Buffers(NamedTuple):
@@ -77,8 +76,7 @@ def buffers_of(columns: Sequence[pl.Series]) -> list[Buffers]:
     extents = []
     for column in columns:
         first_chunk, start = len(chunks), 0
-        for chunk in column.get_chunks() if column.n_chunks() > 1 else [column]:
-            array = chunk.to_arrow(compat_level=_STRING_VIEWS)
+        for array in pa.chunked_array(column).chunks:  # Strings come as views, without a copy.
             if (kind := _KIND_OF_ARROW_TYPE.get(array.type.id)) is None:
                 raise TypeError(f"the kernels cannot read the Arrow type {array.type}")
             validity, values, *own_heaps = [b.address if b else 0 for b in array.buffers()]
