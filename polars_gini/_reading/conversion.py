@@ -36,6 +36,7 @@ class _Column:
     sample: pl.Series
     fitting: list[Reading]  # the first is in use
     words: set[str] = field(default_factory=set)  # Its labels or, among numbers, what was missing.
+    percents: dict[str, str] = field(default_factory=dict)  # See `readings.percent_spellings`.
     is_outdated: bool = False  # Earlier batches were read in another way.
 
     def read(self, cells: pl.Series, options: ReadOptions) -> pl.Series:
@@ -47,6 +48,13 @@ class _Column:
         if reading.kind == "labels":
             return values
         if reading.strays(cells, values).is_empty():
+            self.percents |= readings.percent_spellings(reading, cells, values)
+            if len(self.percents) > 1:
+                raise ValueError(
+                    f"the column {self.name!r} holds both {self.percents['percent']!r} and "
+                    f"{self.percents['share']!r}, which may be a share or a percentage; write a "
+                    "percent sign in all of its cells or in none"
+                )
             self.fitting[1:] = [
                 rival for rival in self.fitting[1:] if rival.strays(cells).is_empty()
             ]

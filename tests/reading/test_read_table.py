@@ -245,3 +245,10 @@ def test_missing_and_categorical_on_typed_cells(tmp_path):
     pl.DataFrame(columns).write_parquet(path := tmp_path / "table.parquet")
     table = pg.read_table(path, missing=["-99.9", 2**53, "na"], categorical="code")
     assert table.rows() == [(None, None, None, "1"), (1, 2**53 + 1, "b", "2.5")]
+
+
+def test_percentages_beside_shares_stop_the_reader(read, tmp_path):
+    assert read("x,y\n5%,a\n7,b\n0,a\n0.5%,b\n")["x"].to_list() == [5, 7, 0, 0.5]
+    (tmp_path / "first.csv").write_text("x,y\n0.05,a\n0.07,b\n")
+    with pytest.raises(ValueError, match=r"'x' holds both '5%' and '0\.05'"):
+        pg.read_table([tmp_path / "first.csv", tmp_path / "table.csv"])
