@@ -6,7 +6,17 @@ import platform
 
 import polars as pl
 
-from benchmarks import calibration, expressions, large, nightly, processes, ranking, selection  # noqa: F401
+from benchmarks import (  # noqa: F401
+    calibration,
+    expressions,
+    interfaces,
+    large,
+    nightly,
+    processes,
+    ranking,
+    scale,
+    selection,
+)
 from benchmarks.harness import BENCHMARKS, Settings
 from polars_gini import rank_features
 

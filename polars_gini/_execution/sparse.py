@@ -16,17 +16,23 @@ from polars_gini._execution import binning, centring
 from polars_gini._execution.measure import Measured, split_counts
 from polars_gini._request.job import Job
 from polars_gini._request.levels import levels_of
+from polars_gini._scoring import arrays
 from polars_gini._scoring.arrays import Array, Sums
 from polars_gini._scoring.keys import HIGHEST_KEY, keys_of
 
 
 @dataclass(frozen=True)
 class SparseTable:
-    """A job's features as stored values, beside its other columns in full."""
+    """A job's features as stored values, beside its other columns in full.
+
+    Equal values of a feature may share an *entry*, so that most work is done once for them all.
+    """
 
     outcomes: pl.DataFrame  # The job's rows without the features.
-    feature: Array  # By stored value, as the next two are.
-    row: Array
+    starts: Array  # Where each feature's stored values start, and where the last one's end.
+    row: Array  # By stored value, as the next is.
+    entry: Array
+    feature: Array  # By entry, as the next is.
     level: pl.Series
     zeros: pl.Series  # By feature, the level of the values that are not stored.
     centres: pl.DataFrame | None  # Those of a numeric target.
@@ -40,11 +46,13 @@ class SparseTable:
         centres = self.centres if group is None else None
         return split_counts(job, counts_of(cells, job, outcomes, rows.height), centres=centres)
 
-    def column(self, feature: int) -> pl.Series:
-        position = np.full(self.outcomes.height, len(self.level) + feature)
-        own = np.flatnonzero(self.feature == feature)
-        position[self.row.take(own)] = own
-        return pl.concat([self.level, self.zeros]).gather(position)
+    def codes(self, feature: int) -> Array:
+        """By row, a number for the feature's level."""
+        own = slice(self.starts[feature], self.starts[feature + 1])
+        numbers = arrays.number_values(pl.concat([self.level, self.zeros[feature : feature + 1]]))
+        codes = np.full(self.outcomes.height, numbers.ids[-1])
+        codes[self.row[own]] = numbers.ids.take(self.entry[own])
+        return codes
 
     def with_levels(
         self, features: Array, change: Callable[[pl.Series, Array], pl.Series]
@@ -54,7 +62,10 @@ class SparseTable:
         owner = np.concatenate([self.feature, np.arange(len(self.zeros))])
         own = np.flatnonzero(np.isin(owner, features))
         levels = levels.scatter(own, change(levels.gather(own), owner.take(own)).cast(levels.dtype))
-        return replace(self, level=levels[: len(self.level)], zeros=levels[len(self.level) :])
+        level, zeros = levels[: len(self.level)], levels[len(self.level) :]
+        ids, examples = arrays.distinct(self.feature, arrays.tell_apart(level))
+        feature, level = self.feature.take(examples), level.gather(examples)
+        return replace(self, entry=ids.take(self.entry), feature=feature, level=level, zeros=zeros)
 
     def with_bins(self, features: Array, edges: Array) -> SparseTable:
         """With these features' bins, given their `binning.edge_keys`, in place of their values."""
@@ -68,21 +79,17 @@ class SparseTable:
 
     def _cells(self, batch: Batch, features: Array) -> pl.DataFrame:
         (groups, classes), _, _, addends = batch.codes()
-        code, width = batch.outcome_codes().astype(np.int64), batch.outcomes().code_count
-        by_row = Sums.of(np.ones(len(code), np.int64), addends)
+        code, width = batch.outcome_codes(), batch.outcomes().code_count
+        entry, outcome, sums = self._stored_cells(batch)
         number_of = np.full(len(self.zeros), -1)
         number_of[features] = np.arange(len(features))
-        stored = np.flatnonzero((number_of.take(self.feature) >= 0) & (code.take(self.row) > 0))
-        row = self.row.take(stored)
-        place, sums = (
-            number_of.take(self.feature.take(stored)) * width + code.take(row),
-            by_row.take(row),
-        )
+        number = number_of.take(self.feature.take(entry))
+        kept = np.flatnonzero((number >= 0) & (outcome > 0) & (sums.rows > 0))
+        place, sums = (number * width + outcome).take(kept), sums.take(kept)
 
-        totals, taken = (
-            by_row.where(code > 0).add_up(code, width),
-            sums.add_up(place, len(features) * width),
-        )
+        by_row = Sums.of(np.ones(len(code), np.int64), addends)
+        totals = by_row.add_up(code, width).where(np.arange(width) > 0)
+        taken = sums.add_up(place, len(features) * width)
         left = Sums({name: np.tile(totals[name], len(features)) - taken[name] for name in totals})
         zero_place = np.flatnonzero(left.rows)
         left = left.take(zero_place)
@@ -95,13 +102,25 @@ class SparseTable:
         columns = {
             "feature": feature.astype(np.uint32),
             "group": groups.gather(group),
-            "level": pl.concat([self.level.gather(stored), zeros]),
+            "level": pl.concat([self.level.gather(entry.take(kept)), zeros]),
             "class": classes.gather(label),
         }
         cells = pl.DataFrame(
             columns | {name: np.concatenate([sums[name], left[name]]) for name in sums}
         )
         return _cells.merge([cells])[0] if cells.height else cells
+
+    def _stored_cells(self, batch: Batch) -> tuple[Array, Array, Sums]:
+        """The entry, the outcome's code and the sums of each cell. Some may have no rows."""
+        width = batch.outcomes().code_count
+        ids = self.entry * width
+        ids += batch.outcome_codes().take(self.row)
+        if len(self.level) * width <= len(ids):
+            places = np.arange(len(self.level) * width)
+        else:
+            places, ids = np.unique(ids, return_inverse=True)
+        addends = batch.codes().addends.take(self.row).add_up(ids, len(places))
+        return *np.divmod(places, width), Sums.of(np.bincount(ids, minlength=len(places)), addends)
 
 
 def sparse_table(matrix: Any, roles: pl.DataFrame, job: Job) -> SparseTable:
@@ -114,11 +133,20 @@ def sparse_table(matrix: Any, roles: pl.DataFrame, job: Job) -> SparseTable:
     if not job.criterion.has_classes:
         centres = centring.centres_of(Batch(outcomes, replace(job, fixed_bins={}), is_whole=True))
         outcomes = centring.subtract_centres(centres, outcomes)
-    feature = np.arange(matrix.shape[1]).repeat(np.diff(matrix.indptr))
-    level, zeros = (
-        levels_of(pl.Series(x)) for x in (matrix.data, np.zeros(matrix.shape[1], matrix.dtype))
+    is_new = np.ones(len(matrix.data) + 1, bool)
+    is_new[1:-1] = matrix.data[1:] != matrix.data[:-1]
+    is_new[matrix.indptr] = True
+    firsts = np.flatnonzero(is_new[:-1])
+    table = SparseTable(
+        outcomes,
+        starts=matrix.indptr,
+        row=matrix.indices.astype(np.intp),
+        entry=is_new[:-1].cumsum() - 1,
+        feature=np.searchsorted(matrix.indptr, firsts, "right") - 1,
+        level=levels_of(pl.Series(matrix.data.take(firsts))),
+        zeros=levels_of(pl.Series(np.zeros(matrix.shape[1], matrix.dtype))),
+        centres=centres,
     )
-    table = SparseTable(outcomes, feature, matrix.indices, level, zeros, centres)
     if not job.fixed_bins:
         return table
     fixed = {

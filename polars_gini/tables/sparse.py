@@ -34,7 +34,7 @@ def select_sparse(matrix: Any, roles: pl.DataFrame, k: int | None, **options: An
     table = _pooled(_binned(table, job), job)
 
     def count_within(candidates: Array, chosen: int | None) -> Measured:
-        group = None if chosen is None else arrays.number_values(table.column(chosen)).ids
+        group = None if chosen is None else table.codes(chosen)
         measured = table.measure(
             selection.as_labels_within(job, candidates, chosen), candidates, group
         )
@@ -80,8 +80,11 @@ def _binned(table: SparseTable, job: Job) -> SparseTable:
 def _pooled(table: SparseTable, job: Job) -> SparseTable:
     """With each feature's rare labels replaced by the lowest of them."""
     labels = np.array([feature.number for feature in selection.labels_of(job)], np.int64)
+    if not len(labels):
+        return table
     is_counted = table.outcomes["target"].is_not_null().to_numpy()
-    stored_rows, row_count = is_counted.take(table.row).astype(np.int64), int(is_counted.sum())
+    row_count = int(is_counted.sum())
+    stored_rows = arrays.add_up(table.entry, is_counted.take(table.row), len(table.level))
     zero_rows = row_count - arrays.add_up(table.feature, stored_rows, len(table.zeros))
     owners = np.concatenate([table.feature, np.arange(len(table.zeros))])
     rows = np.concatenate([stored_rows, zero_rows])[np.isin(owners, labels)]
@@ -97,4 +100,4 @@ def _pooled(table: SparseTable, job: Job) -> SparseTable:
         lowest = level.filter("is_rare").min().over("owner")
         return entries.select(pl.when("is_rare").then(lowest).otherwise(level)).to_series()
 
-    return table.with_levels(labels, pool) if len(labels) else table
+    return table.with_levels(labels, pool)

@@ -24,7 +24,7 @@ from polars_gini._request.features import Feature
 from polars_gini._request.job import Job
 from polars_gini._request.levels import level_dtype, without_nan
 from polars_gini._request.options import Backend, Options
-from polars_gini._request.planning import plan_job
+from polars_gini._request.planning import plan_job, split_for
 from polars_gini._scoring.branches import ranks_of
 from polars_gini._scoring.criteria import GINI
 from polars_gini.tables import results, tally_format, tally_like, tally_schemes
@@ -140,7 +140,7 @@ def _with_every_row(job: Job) -> Job:
     def as_stored(feature: Feature) -> Feature:
         fixed = job.fixed_bins.get(feature.columns[0])
         dtype = fixed.dtype if fixed else feature.dtype
-        is_binned = dtype.is_numeric() or dtype.is_temporal()
+        is_binned = split_for(feature.name, dtype, "auto") == "threshold"
         return feature._replace(dtype=dtype, split="bins" if is_binned else "multiway")
 
     wrapped = pl.struct(without_nan(job.target.expr, job.target.dtype).alias("class"))
