@@ -9,7 +9,7 @@ from benchmarks import data
 from benchmarks.harness import benchmark
 from polars_gini import tally
 
-MEMORY_GIB, CPU_SECONDS = 4, 600
+MEMORY_GIB, CPU_SECONDS = 8, 600
 CAPPED = f"""
 import resource, sys, time
 resource.setrlimit(resource.RLIMIT_DATA, ({MEMORY_GIB} << 30,) * 2)
@@ -47,7 +47,7 @@ def daily_tallies(rng, count):
 PLAIN = [RANK.format(""), SELECT, TALLY.format("")]
 CASES = {  # The smaller count, the table for a count, and the calls on it.
     "rows": (4_000_000, mixed, PLAIN),
-    "columns": (200, lambda rng, count: mixed(rng, 50_000, count), PLAIN),
+    "columns": (200, lambda rng, count: mixed(rng, 120_000, count), PLAIN),
     "labels": (100_000, with_labels, PLAIN),
     "groups": (2_000, with_groups, [RANK.format(", by='g'"), TALLY.format(", by='g'")]),
     "days": (100, daily_tallies, ["pg.rank_tally(scan)", "pg.drift(scan, 'day')"]),

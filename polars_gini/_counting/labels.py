@@ -59,13 +59,13 @@ def count(
     step = min(max(TASK_VALUES // max(row_count, 1), 1), MAX_STACKED_COLUMNS)
     runs = [own[at : at + step] for own in by_dtype.values() for at in range(0, len(own), step)]
     longest = max(map(len, runs))
-    is_stacked = longest >= MIN_STACKED_COLUMNS and not with_labels
+    is_stacked = longest >= MIN_STACKED_COLUMNS and len(ranges) == 1
     stacked = _stacked_outcomes(batch, longest) if is_stacked else None
 
     def count_task(task: tuple[list[int], tuple[int, int]]) -> list[tuple[int, CodeSums | None]]:
         indices, rows = task
         columns = [values[index] for index in indices]
-        found = stacked and _count_stacked(columns, stacked, code_count)
+        found = stacked and _count_stacked(columns, stacked, code_count, with_labels)
         found = found or _count_each(columns, rows, outcomes, with_labels)
         return list(zip(indices, found, strict=True))
 
@@ -118,13 +118,20 @@ def _stacked_outcomes(batch: Batch, column_count: int) -> RowOutcomes:
 
 
 def _count_stacked(
-    columns: Sequence[pl.Series], outcomes: RowOutcomes, width: int
+    columns: Sequence[pl.Series], outcomes: RowOutcomes, width: int, with_labels: bool
 ) -> Sequence[CodeSums | None] | None:
-    """Count short columns in one call of a kernel, unless they have too many labels together."""
+    """Count short columns in one call of a kernel, unless they have too many labels together.
+
+    Only small integers keep their labels this way, since those are their own codes.
+    """
+    if with_labels and not has_integer_levels(columns[0].dtype):
+        return None
     if (stack := readable(pl.concat(columns))) is None:
         return None
     (column,), rows = buffers_of([stack]), (0, len(stack))
-    sums = count_range(column, rows, outcomes, new_scratch(), is_direct=False, is_optional=True)
+    sums = count_range(
+        column, rows, outcomes, new_scratch(), is_direct=with_labels, is_optional=True
+    )
     own = (slice(index * width, (index + 1) * width) for index in range(len(columns)))
     return sums and [CodeSums(sums.rows[:, part], sums.addends[:, part], None) for part in own]
 

@@ -15,7 +15,7 @@ from polars_gini._execution.temporary import Extent, append_frame, read_frame, t
 from polars_gini._request.columns import Schema
 from polars_gini._request.job import Job
 
-BATCH_VALUES, MIN_BATCH_ROWS, MAX_BATCH_ROWS = 1 << 24, 1 << 12, 1 << 20
+BATCH_VALUES, MIN_BATCH_ROWS, MAX_BATCH_ROWS = 1 << 24, 1 << 14, 1 << 20
 KEPT_BATCH_BYTES = 1 << 26
 # Parquet is decoded a row group at a time, so only fewer columns keep a wide table's memory down.
 MAX_STREAMED_COLUMNS = 128

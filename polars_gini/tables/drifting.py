@@ -9,12 +9,10 @@ import numpy as np
 import polars as pl
 
 from polars_gini._cells import KEYS
-from polars_gini._request.columns import Selected
 from polars_gini._request.options import Options
 from polars_gini._request.planning import check_result_names
 from polars_gini._scoring import arrays, cuts, divergence
 from polars_gini._scoring.arrays import Array, Sums
-from polars_gini._scoring.branches import ranks_of
 from polars_gini._scoring.criteria import GINI
 from polars_gini.tables import results, tally_ranking, tally_sums
 from polars_gini.tables.tally_sums import Summed
@@ -77,14 +75,20 @@ def drift(
     >>> drift(tally(df, "y", by="month"), "month").select("month", pl.col("psi").round(3)).rows()
     [(1, 0.0), (2, 0.275)]
     """
-    summed = tally_sums.add_up(tally, by)
+    parts = [_drift_of(summed, reference) for summed in tally_sums.add_up(tally, by)]
+    group = np.concatenate([group for group, _ in parts])
+    return pl.concat(table for _, table in parts)[group.argsort(kind="stable")]
+
+
+def _drift_of(summed: Summed, reference: Any) -> tuple[Array, pl.DataFrame]:
+    """The rows for some features, and the position of each one's group."""
     check_result_names(summed.by, SCHEMA)
     if not summed.by or summed.cells.is_empty():
         raise ValueError("`drift` needs a tally with rows, and at least one column as `by`")
     cells, job = summed.cells, tally_ranking.job_of(summed, Options(GINI))
-    numbered = arrays.distinct(ranks_of(cells["group"]))
-    group, groups = numbered.ids, cells["group"].gather(numbered.examples)
-    keys = results.keys_of(groups, job)
+    groups = summed.outcomes["group"].unique().sort(nulls_last=True)
+    classes = summed.outcomes["class"].drop_nulls().unique()
+    group, keys = arrays.positions_in(groups, cells["group"]), results.keys_of(groups, job)
     in_reference = _is_reference(keys, reference).take(group)
 
     feature, feature_count = cells["feature"].to_numpy().astype(np.int64), len(summed.schemes)
@@ -102,24 +106,21 @@ def drift(
         "rows": rows.take(present),
         "null_share": null_rows.take(present) / rows.take(present),
         "psi": _psi(sums, slots, feature, group, in_reference, feature_count).take(present),
-        "iv": _iv(sums, cells["class"], unit, slots.ids, unit_count).take(present),
+        "iv": _iv(sums, classes, cells["class"], unit, slots.ids, unit_count).take(present),
+        "adjusted_share": _adjusted_shares(summed, groups).take(present),
     }
-    table = keys[present // feature_count].hstack(pl.DataFrame(columns, nan_to_null=True))
-    if not cells["class"].count():
-        return table.with_columns(adjusted_share=pl.lit(None, pl.Float64))
-    return table.with_columns(_adjusted_shares(summed, groups).gather(present))
+    position = present // feature_count
+    return position, keys[position].hstack(pl.DataFrame(columns, nan_to_null=True))
 
 
-def _adjusted_shares(summed: Summed, groups: pl.Series) -> pl.Series:
-    """By group and feature."""
-    position = arrays.positions_in(groups, summed.cells["group"])
-    by = [Selected("group", pl.Int64())]
-    numbered = summed._replace(cells=summed.cells.with_columns(group=position), by=by)
-    ranking = tally_ranking.ranking_of(numbered, Options(GINI)).filter(pl.col("rows") > 0)
-    feature = ranking["feature"].cast(pl.Enum(list(summed.schemes))).to_physical().to_numpy()
+def _adjusted_shares(summed: Summed, groups: pl.Series) -> Array:
+    """By group and feature; NaN where no row has a class."""
     shares = np.full((len(groups), len(summed.schemes)), np.nan)
-    shares[ranking["group"].to_numpy(), feature] = ranking["adjusted_share"].to_numpy()
-    return pl.Series("adjusted_share", shares.ravel(), nan_to_null=True)
+    if summed.cells["class"].count():
+        counted, units = tally_ranking.described(summed, Options(GINI))
+        by_unit = np.where(units["rows"].to_numpy() > 0, units["adjusted_share"].to_numpy(), np.nan)
+        shares[arrays.positions_in(groups, counted)] = by_unit.reshape(-1, len(counted)).T
+    return shares.ravel()
 
 
 def _is_reference(keys: pl.DataFrame, reference: Any) -> Array:
@@ -192,9 +193,11 @@ def _psi(
     return np.concatenate(parts)
 
 
-def _iv(sums: Sums, labels: pl.Series, unit: Array, slot: Array, unit_count: int) -> Array:
+def _iv(
+    sums: Sums, classes: pl.Series, labels: pl.Series, unit: Array, slot: Array, unit_count: int
+) -> Array:
     """By unit."""
-    classes, known = labels.drop_nulls().unique(), np.flatnonzero(labels.is_not_null().to_numpy())
+    known = np.flatnonzero(labels.is_not_null().to_numpy())
     if len(classes) != 2:
         return np.full(unit_count, np.nan)
     label = arrays.positions_in(classes, labels.gather(known))

@@ -41,8 +41,13 @@ class Described(NamedTuple):
     units: pl.DataFrame  # A row for each feature and, within that, each of `groups`.
 
 
-def describe(measured: Measured, are_text: Array, are_ids: Array) -> Described:
-    """Every column that needs no look at the other features. The two flags are by feature."""
+def describe(
+    measured: Measured, are_text: Array, are_ids: Array, counted: Array | None = None
+) -> Described:
+    """Every column that needs no look at the other features. The two flags are by feature.
+
+    `counted` are the positions of the groups to list; by default, of those that have rows.
+    """
     features, parents, groups = measured.job.features, measured.parents, measured.outcomes.groups
     scored = scores.score(measured)
     branch_count = scored.summary.remainders.branch_count
@@ -59,7 +64,7 @@ def describe(measured: Measured, are_text: Array, are_ids: Array) -> Described:
         "flags": flags.flags_of(measured, scored, adjusted_share, are_text, are_ids),
         "impurity": parents.impurity,
     }
-    counted = scores.counted_groups(measured)
+    counted = scores.counted_groups(measured) if counted is None else counted
     units = (np.arange(len(features))[:, None] * len(groups) + counted).ravel()
     table = pl.DataFrame({name: values.take(units) for name, values in by_unit.items()})
     return Described(groups.gather(counted), table.hstack(rules_of(measured, branch_count, units)))

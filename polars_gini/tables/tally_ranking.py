@@ -22,7 +22,7 @@ from polars_gini._scoring.branches import Outcomes
 from polars_gini._scoring.criteria import CRITERIA, criterion_named
 from polars_gini._scoring.ordered import Edges
 from polars_gini.tables import flags, scores, tally_sums
-from polars_gini.tables.ranked import SCHEMA, describe, ranked
+from polars_gini.tables.ranked import SCHEMA, Described, describe, ranked
 from polars_gini.tables.tally_format import NUMBER, TEXT, Scheme
 from polars_gini.tables.tally_sums import POOLED_LEVEL, Summed
 
@@ -72,9 +72,13 @@ def rank_tally(
     """
     check_choice("criterion", criterion, [name for name, c in CRITERIA.items() if c.has_classes])
     options = Options(criterion_named(criterion), min_leaf=min_leaf)
-    summed = tally_sums.add_up(tally, by)
-    check_result_names(summed.by, SCHEMA)
-    return ranking_of(summed, options)
+    parts = []
+    schemes: dict[str, Scheme] = {}
+    for summed in tally_sums.add_up(tally, by):
+        check_result_names(summed.by, SCHEMA)
+        parts.append(described(summed, options))
+        schemes |= summed.schemes
+    return ranked(parts, job_of(summed._replace(schemes=schemes), options))
 
 
 def job_of(summed: Summed, options: Options) -> Job:
@@ -88,14 +92,15 @@ def job_of(summed: Summed, options: Options) -> Job:
     return Job(features, {}, Selected(target, summed.class_dtype), summed.by, weights, options)
 
 
-def ranking_of(summed: Summed, options: Options) -> pl.DataFrame:
+def described(summed: Summed, options: Options) -> Described:
     job, schemes = job_of(summed, options), list(summed.schemes.values())
     cells = summed.cells.drop_nulls("class").drop("label")
-    outcomes = Outcomes(cells["group"].unique(), cells["class"].unique())
+    known = summed.outcomes.drop_nulls("class")
+    outcomes = Outcomes(known["group"].unique().sort(nulls_last=True), known["class"].unique())
     job.check_class_count(len(outcomes.classes))
     measured = scores.checked(split_counts(job, counts_of(cells, job, outcomes, 0)), job)
     measured = replace(measured, stored_edges=partial(_stored_edges, schemes))
-    return ranked([describe(measured, *_text_and_ids(summed))], job)
+    return describe(measured, *_text_and_ids(summed), np.arange(len(outcomes.groups)))
 
 
 def _stored_edges(schemes: Sequence[Scheme], feature: Array, edges: Edges) -> pl.DataFrame:

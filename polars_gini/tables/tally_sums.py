@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import polars as pl
@@ -13,18 +13,21 @@ from polars_gini.tables import tally_format
 from polars_gini.tables.tally_format import WEIGHT_COLUMNS, Scheme
 
 POOLED_LEVEL = -1  # The level of the pooled labels.
+SHARE_ROWS = 1 << 22  # Of a tally in groups, which hardly shrinks as it is added up.
 
 
 class Summed(NamedTuple):
-    """`cells` also have a `label`, and a null `class` for rows that have none."""
+    """Some features' `cells`, which also have a `label`, and a null `class` if there is none."""
 
     cells: pl.DataFrame
     schemes: dict[str, Scheme]  # In the order of the features' numbers.
     by: list[Selected]
     class_dtype: pl.DataType
+    outcomes: pl.DataFrame  # Each `group` and `class` that occur together, for any feature.
 
 
-def add_up(tally: object, by: str | Iterable[str] | None) -> Summed:
+def add_up(tally: object, by: str | Iterable[str] | None) -> Iterator[Summed]:
+    """The features in order, as many at a time as keep the memory down."""
     rows = tally_format.as_tally(tally)
     schema, schemes = rows.collect_schema(), tally_format.schemes_of(rows)
     own = [name for name in schema if name not in tally_format.COLUMNS]
@@ -40,24 +43,66 @@ def add_up(tally: object, by: str | Iterable[str] | None) -> Summed:
     sums = [name for name in ("rows", *WEIGHT_COLUMNS) if name in schema]
     _check_sums(rows, sums)
     rows = rows.select("feature", "label", "bin", "pooled", "class", *sums, group=group)
+    by_columns = [Selected(name, schema[name]) for name in names]
+    if not keys or rows.select(pl.len()).collect().item() <= SHARE_ROWS:
+        cells = _cells_of(rows, schemes, sums, has_groups=bool(keys))
+        yield Summed(cells, schemes, by_columns, schema["class"], _outcomes_of(cells))
+        return
+
+    sizes = rows.filter(pl.col("rows") > 0).group_by("feature", "group", "class").len().collect()
+    _check_schemes(sizes, schemes)
+    outcomes = _outcomes_of(sizes)
+    for share in _shares_of(list(schemes), sizes):
+        part = {name: schemes[name] for name in share}
+        cells = _cells_of(rows.filter(pl.col("feature").is_in(share)), part, sums, has_groups=True)
+        yield Summed(cells, part, by_columns, schema["class"], outcomes)
+
+
+def _shares_of(features: list[str], sizes: pl.DataFrame) -> Iterator[list[str]]:
+    """Runs of the features. If any rows have a class, each run has some that do."""
+    has_class = pl.col("class").is_not_null()
+    can_lead = sizes.filter(has_class.any().over("feature") | ~has_class.any())
+    row_counts = dict(can_lead.group_by("feature").agg(pl.sum("len")).rows())
+    share: list[str] = []
+    row_count = 0
+    for name in features:
+        if row_count >= SHARE_ROWS and name in row_counts:
+            yield share
+            share, row_count = [], 0
+        share.append(name)
+        row_count += row_counts.get(name, 0)
+    yield share
+
+
+def _outcomes_of(table: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame(
+        [levels_of(own).alias(own.name) for own in table["group", "class"].unique()]
+    )
+
+
+def _cells_of(
+    rows: pl.LazyFrame, schemes: dict[str, Scheme], sums: list[str], *, has_groups: bool
+) -> pl.DataFrame:
     # Bins are by far the most rows, and their number is faster to group by than their words.
-    shared = ["feature", "class", *(["group"] if keys else [])]
+    shared = ["feature", "class", *(["group"] if has_groups else [])]
     is_binned = pl.col("bin").is_not_null()
     plans = [
         rows.filter(is_binned).group_by(*shared, "bin").agg(pl.sum(*sums)),
         rows.filter(~is_binned).group_by(*shared, "label", "pooled").agg(pl.sum(*sums)),
     ]
-    table = pl.concat(pl.collect_all(plans, engine="streaming"), how="diagonal").filter(
-        pl.col("rows") > 0
-    )
-    if not keys:
-        table = table.with_columns(group=group)
+    table = pl.concat(pl.collect_all(plans, engine="streaming"), how="diagonal")
+    table = table.filter(pl.col("rows") > 0)
+    if not has_groups:
+        table = table.with_columns(group=pl.lit(0, pl.UInt8))
+    _check_schemes(table, schemes)
+    return _with_levels(table, schemes, sums)
+
+
+def _check_schemes(table: pl.DataFrame, schemes: dict[str, Scheme]) -> None:
     if lacking := set(table["feature"].unique()).difference(schemes):
         raise ValueError(
             f"no row of {min(lacking)!r} holds its `scheme`; keep those that do in any filter"
         )
-    by_columns = [Selected(name, schema[name]) for name in names]
-    return Summed(_as_cells(table, schemes, sums), schemes, by_columns, schema["class"])
 
 
 def _check_sums(rows: pl.LazyFrame, sums: list[str]) -> None:
@@ -67,7 +112,7 @@ def _check_sums(rows: pl.LazyFrame, sums: list[str]) -> None:
         )
 
 
-def _as_cells(table: pl.DataFrame, schemes: dict[str, Scheme], sums: list[str]) -> pl.DataFrame:
+def _with_levels(table: pl.DataFrame, schemes: dict[str, Scheme], sums: list[str]) -> pl.DataFrame:
     feature, label = pl.col("feature"), pl.col("label")
     is_pooled = pl.col("pooled").fill_null(False)
     if pools := {name: scheme.kept for name, scheme in schemes.items() if scheme.kept is not None}:

@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 from samples import ORDERED, UNORDERED, assert_same, mixed_table
 
 import polars_gini as pg
+from polars_gini.tables import tally_sums
 
 TABLE = mixed_table(3000, classes=3).with_columns(y=pl.when(pl.int_range(3000) % 11 > 0).then("y"))
 EXACT = ["plan", "tier", "city", "trial", "visits", "region"]
@@ -194,3 +195,18 @@ def test_a_days_file_is_read_as_the_earlier_ones_were(tmp_path):
     ]
     with pytest.raises(ValueError, match="has weights"):
         pg.tally(tmp_path / "1.csv", "y", weights="fee", like=first)
+
+
+@pytest.mark.parametrize("by", ["day", ["region", "day"]])
+def test_a_long_tally_is_worked_on_a_few_features_at_a_time(by, monkeypatch):
+    table = mixed_table(2000).with_columns(day=pl.row_index() // 500, late=pl.col("visits"))
+    table = table.with_columns(y=pl.when(pl.col("day") < 3).then("y"))
+    days = pg.tally(table, "y", by=["region", "day"])
+    # One feature starts when the classes end, and another lacks the first and the last day.
+    days = days.filter((pl.col("feature") != "late") | (pl.col("day") == 3))
+    days = days.filter((pl.col("feature") != "plan") | pl.col("day").is_in([1, 2]))
+    whole = pg.rank_tally(days, by=by), pg.drift(days, by)
+    monkeypatch.setattr(tally_sums, "SHARE_ROWS", 1)
+    assert len(list(tally_sums.add_up(days, by))) > 3
+    assert_same(pg.rank_tally(days, by=by), whole[0])
+    assert_same(pg.drift(days, by), whole[1])
