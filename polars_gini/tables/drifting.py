@@ -106,7 +106,9 @@ def _drift_of(summed: Summed, reference: Any) -> tuple[Array, pl.DataFrame]:
         "rows": rows.take(present),
         "null_share": null_rows.take(present) / rows.take(present),
         "psi": _psi(sums, slots, feature, group, in_reference, feature_count).take(present),
-        "iv": _iv(sums, classes, cells["class"], unit, slots.ids, unit_count).take(present),
+        "iv": _iv(
+            sums, classes, cells["class"], unit, group * slots.size + slots.ids, unit_count
+        ).take(present),
         "adjusted_share": _adjusted_shares(summed, groups).take(present),
     }
     position = present // feature_count
@@ -194,14 +196,14 @@ def _psi(
 
 
 def _iv(
-    sums: Sums, classes: pl.Series, labels: pl.Series, unit: Array, slot: Array, unit_count: int
+    sums: Sums, classes: pl.Series, labels: pl.Series, unit: Array, branch: Array, unit_count: int
 ) -> Array:
-    """By unit."""
+    """By unit. A `branch` is a coarse level of a unit."""
     known = np.flatnonzero(labels.is_not_null().to_numpy())
     if len(classes) != 2:
         return np.full(unit_count, np.nan)
     label = arrays.positions_in(classes, labels.gather(known))
-    cells, sums = arrays.distinct(unit.take(known), slot.take(known)), sums.take(known)
+    cells, sums = arrays.distinct(branch.take(known)), sums.take(known)
     owner = unit.take(known).take(cells.examples)
     by_class = (sums.where(label == c).add_up(cells.ids, cells.size) for c in (0, 1))
     _, terms = divergence.divergence(
