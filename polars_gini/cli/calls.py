@@ -32,13 +32,13 @@ class Call(NamedTuple):
     settings: Settings  # With the columns resolved.
 
     def column(self, name: str) -> pl.Expr:
-        values, dtype = cleaned(name, self.schema[name], self.settings), self.schema[name]
-        is_code = name in self.settings.categorical and dtype == pl.String
-        return as_codes(values, dtype) if is_code else values
+        if self.schema[name] == pl.String:
+            return self.as_labels(name)
+        return cleaned(name, self.schema[name], self.settings)
 
     def as_labels(self, name: str) -> pl.Expr:
         """As `column`, with text for any column that --categorical names."""
-        values = self.column(name)
+        values = cleaned(name, self.schema[name], self.settings)
         return as_codes(values, self.schema[name]) if name in self.settings.categorical else values
 
     @property

@@ -15,12 +15,12 @@ from polars_gini._request.bins import Bins
 from polars_gini._request.columns import Column, Columns
 from polars_gini._request.job import Job
 from polars_gini._request.options import Backend, Nulls, Options
-from polars_gini._request.planning import Splits, check_result_names, plan_job
+from polars_gini._request.planning import Splits, check_result_names
 from polars_gini._scoring.branches import ranks_of
 from polars_gini._scoring.criteria import CriterionName, criterion_named
 from polars_gini.tables import results, scores
 from polars_gini.tables.branch_rows import branch_rows
-from polars_gini.tables.inputs import opened
+from polars_gini.tables.inputs import planned
 
 _EVENT_SCHEMA: results.Schema = {
     "events": pl.Int64(),
@@ -151,27 +151,18 @@ def branch_table(
     [('age <= 3', 1, 3), ('age > 3', 1, 2)]
     """
     options = Options(criterion_named(criterion), nulls, backend, min_leaf=min_leaf)
-    with opened(
+    with planned(
         frame,
         target,
-        feature,
-        by,
-        weights,
-        counts,
-        has_classes=options.criterion.has_classes,
+        features=feature,
+        by=by,
+        weights=weights,
+        counts=counts,
+        split=split,
+        bins=bins,
+        options=options,
         progress=progress,
-    ) as table:
-        job = plan_job(
-            table.column_dtypes,
-            target,
-            features=feature,
-            by=by,
-            weights=weights,
-            counts=counts,
-            split=split,
-            bins=bins,
-            options=options,
-        )
+    ) as (table, job):
         if positive is not None and not job.criterion.has_classes:
             raise ValueError("`positive` names a class, and the variance criterion has none")
         is_several = len(job.features) > 1 or not isinstance(feature, str | pl.Expr)

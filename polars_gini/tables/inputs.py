@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from os import PathLike, fspath
@@ -20,7 +20,11 @@ from polars_gini._execution.progress import Progress
 from polars_gini._execution.temporary import naming_full_folder
 from polars_gini._reading import files
 from polars_gini._reading.options import CHOICES, ReadOptions
+from polars_gini._request.bins import Bins
 from polars_gini._request.columns import Column, Columns
+from polars_gini._request.job import Job
+from polars_gini._request.options import Options
+from polars_gini._request.planning import Splits, plan_job
 
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
@@ -30,7 +34,41 @@ _QUOTED_OR_FLAG = re.compile(rf"{_QUOTED}|--(?P<flag>[a-z][a-z-]+)(?: (?P<value>
 
 
 @contextmanager
-def opened(
+def planned(
+    frame: Frame,
+    target: Column,
+    *,
+    features: Columns | None,
+    by: Columns | None,
+    weights: Column | None,
+    counts: Column | None,
+    split: Splits,
+    bins: Bins,
+    options: Options,
+    progress: bool,
+    result_columns: Collection[str] = (),
+    **known: Any,
+) -> Iterator[tuple[Input, Job]]:
+    """Open a frame, and check a request against it. `known` are further `ReadOptions`."""
+    known["has_classes"] = options.criterion.has_classes
+    with _opened(frame, target, features, by, weights, counts, progress=progress, **known) as table:
+        job = plan_job(
+            table.column_dtypes,
+            target,
+            features=features,
+            by=by,
+            weights=weights,
+            counts=counts,
+            split=split,
+            bins=bins,
+            options=options,
+            result_columns=result_columns,
+        )
+        yield table, job
+
+
+@contextmanager
+def _opened(
     frame: Frame,
     target: Column,
     features: Columns | None,
@@ -38,10 +76,7 @@ def opened(
     progress: bool,
     **known: Any,
 ) -> Iterator[Input]:
-    """Of text files, it reads only the columns that the arguments name, if they are all names.
-
-    `known` are further `ReadOptions`.
-    """
+    """Of text files, it reads only the columns that the arguments name, if they are all names."""
     if not _is_paths(frame):
         yield as_input(frame)
         return

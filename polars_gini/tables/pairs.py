@@ -17,10 +17,10 @@ from polars_gini._request.columns import Column, Columns
 from polars_gini._request.features import Feature
 from polars_gini._request.job import Job
 from polars_gini._request.options import Backend, Options
-from polars_gini._request.planning import Splits, check_label_splits, plan_job
+from polars_gini._request.planning import Splits, check_label_splits
 from polars_gini._scoring.criteria import CriterionName, criterion_named
 from polars_gini.tables import results, scores
-from polars_gini.tables.inputs import opened
+from polars_gini.tables.inputs import planned
 
 MAX_PAIRS = 200_000  # 632 columns
 
@@ -126,28 +126,19 @@ def rank_pairs(
     [('a', 'b', 0.5)]
     """
     options = Options(criterion_named(criterion), backend=backend)
-    with opened(
+    with planned(
         frame,
         target,
-        features,
-        by,
-        weights,
-        counts,
-        has_classes=options.criterion.has_classes,
+        features=features,
+        by=by,
+        weights=weights,
+        counts=counts,
+        split=split,
+        bins=bins,
+        options=options,
+        result_columns=SCHEMA,
         progress=progress,
-    ) as table:
-        job = plan_job(
-            table.column_dtypes,
-            target,
-            features=features,
-            by=by,
-            weights=weights,
-            counts=counts,
-            split=split,
-            bins=bins,
-            options=options,
-            result_columns=SCHEMA,
-        )
+    ) as (table, job):
         check_label_splits(split, "pairs")
         _check_pair_count(job)
         position = {name: index for index, name in enumerate(table.column_dtypes)}

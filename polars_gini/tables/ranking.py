@@ -14,11 +14,11 @@ from polars_gini._request.bins import Bins
 from polars_gini._request.columns import Column, Columns
 from polars_gini._request.job import Job
 from polars_gini._request.options import Backend, Nulls, Options
-from polars_gini._request.planning import Splits, plan_job
+from polars_gini._request.planning import Splits
 from polars_gini._scoring.arrays import Array
 from polars_gini._scoring.criteria import CriterionName, criterion_named
 from polars_gini.tables import flags, one_plan, results, scores
-from polars_gini.tables.inputs import opened
+from polars_gini.tables.inputs import planned
 from polars_gini.tables.ranked import SCHEMA, describe, ranked
 
 
@@ -134,28 +134,19 @@ def rank_features(
     [('age', 0.5, 'age <= 5', []), ('id', 0.5, 'each value of id', ['id'])]
     """
     options = Options(criterion_named(criterion), nulls, backend, min_leaf=min_leaf)
-    with opened(
+    with planned(
         frame,
         target,
-        features,
-        by,
-        weights,
-        counts,
-        has_classes=options.criterion.has_classes,
+        features=features,
+        by=by,
+        weights=weights,
+        counts=counts,
+        split=split,
+        bins=bins,
+        options=options,
+        result_columns=SCHEMA,
         progress=progress,
-    ) as table:
-        job = plan_job(
-            table.column_dtypes,
-            target,
-            features=features,
-            by=by,
-            weights=weights,
-            counts=counts,
-            split=split,
-            bins=bins,
-            options=options,
-            result_columns=SCHEMA,
-        )
+    ) as (table, job):
         if isinstance(frame, pl.LazyFrame) and one_plan.fits_one_plan(job) and not progress:
             return one_plan.as_one_plan(frame, job)
         return results.computed(frame, table, job, _rank, SCHEMA, progress)

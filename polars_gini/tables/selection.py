@@ -21,11 +21,11 @@ from polars_gini._request.columns import Column, Columns, Selected, unknown_colu
 from polars_gini._request.features import Feature, Features
 from polars_gini._request.job import Job
 from polars_gini._request.options import Backend, Options, check_whole
-from polars_gini._request.planning import Splits, check_label_splits, plan_job
+from polars_gini._request.planning import Splits, check_label_splits
 from polars_gini._scoring.arrays import Array
 from polars_gini._scoring.criteria import CriterionName, criterion_named
 from polars_gini.tables import results, scores
-from polars_gini.tables.inputs import opened
+from polars_gini.tables.inputs import planned
 
 # A label with fewer rows than either is pooled with the other rare ones.
 MIN_LABEL_ROWS, MIN_LABEL_SHARE = 20, 0.005
@@ -146,26 +146,18 @@ def select_features(
     [('a', True, None), ('b', True, None), ('copy', False, 'a')]
     """
     options = Options(criterion_named(criterion), backend=backend)
-    with opened(
+    with planned(
         frame,
         target,
-        features,
-        weights,
-        counts,
-        has_classes=options.criterion.has_classes,
+        features=features,
+        by=None,
+        weights=weights,
+        counts=counts,
+        split=split,
+        bins=bins,
+        options=options,
         progress=progress,
-    ) as table:
-        job = plan_job(
-            table.column_dtypes,
-            target,
-            features=features,
-            by=None,
-            weights=weights,
-            counts=counts,
-            split=split,
-            bins=bins,
-            options=options,
-        )
+    ) as (table, job):
         check_label_splits(split, "selection")
         work = partial(_select, k, _positions(keep, k, job))
         return results.computed(

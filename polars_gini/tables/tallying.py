@@ -24,11 +24,11 @@ from polars_gini._request.features import Feature
 from polars_gini._request.job import Job
 from polars_gini._request.levels import level_dtype, without_nan
 from polars_gini._request.options import Backend, Options
-from polars_gini._request.planning import plan_job, split_for
+from polars_gini._request.planning import split_for
 from polars_gini._scoring.branches import ranks_of
 from polars_gini._scoring.criteria import GINI
 from polars_gini.tables import results, tally_format, tally_like, tally_schemes
-from polars_gini.tables.inputs import opened
+from polars_gini.tables.inputs import planned
 from polars_gini.tables.tally_format import Scheme
 
 DEFAULT_BINS = 256
@@ -111,21 +111,20 @@ def tally(
     [('age', '19.5 < age <= 25', 'no', 2), ('age', '25 < age <= 30', 'yes', 1)]
     """
     earlier = tally_like.Earlier.of(like)
-    with opened(
-        frame, target, features, by, weights, counts, progress=progress, **earlier.read_options()
-    ) as table:
-        asked = plan_job(
-            table.column_dtypes,
-            target,
-            features=features,
-            by=by,
-            weights=weights,
-            counts=counts,
-            split="auto",
-            bins=bins,
-            options=Options(GINI, backend=backend, bins=DEFAULT_BINS),
-            result_columns=tally_format.COLUMNS,
-        )
+    with planned(
+        frame,
+        target,
+        features=features,
+        by=by,
+        weights=weights,
+        counts=counts,
+        split="auto",
+        bins=bins,
+        options=Options(GINI, backend=backend, bins=DEFAULT_BINS),
+        result_columns=tally_format.COLUMNS,
+        progress=progress,
+        **earlier.read_options(),
+    ) as (table, asked):
         earlier.check_weights(asked)
         job = _with_every_row(asked)
         given = tally_schemes.given_schemes(job, earlier.schemes, asked.fixed_bins)
