@@ -14,6 +14,7 @@ from typing import Literal
 import polars as pl
 
 from polars_gini._execution import contexts
+from polars_gini._execution.contexts import Context
 from polars_gini._request import checks
 from polars_gini._request.columns import Column, Selected, as_expr
 from polars_gini._request.criterion import Criterion
@@ -489,37 +490,44 @@ def _split_score(
     check_split(split)
 
     def build(
-        values: Selected, outcome: Selected, weight: Selected | None, *, in_window: bool = False
+        known: Context | None, values: Selected, outcome: Selected, weight: Selected | None
     ) -> pl.Expr:
         check_roles(outcome, weight, options.criterion)
         kind = split_for(values.name, values.dtype, split)
+        plan_for = partial(_score_plan, values, outcome, weight, kind, options, result)
+        if known or kind != "multiway" or options.backend == "polars":
+            return plan_for(known or "table")
+        return contexts.by_keys(plan_for)
 
-        def on_gathered_rows() -> pl.Expr:
-            from polars_gini._execution import callbacks
+    return contexts.by_method(
+        lambda known: _by_dtype(partial(build, known), weights, feature=feature, target=target)
+    )
 
-            return callbacks.split_score(
-                values, outcome, weight, kind, options, result, in_window=in_window
-            )
 
-        if kind != "multiway" or result == "split":
-            return on_gathered_rows()
-        plain = partial(inline.multiway, values, outcome, weight, options, result)
-        if options.backend == "polars":
-            return plain()
-        if in_window:
-            return on_gathered_rows()
-
-        for_table: Callable[[], pl.Expr] = on_gathered_rows if options.backend == "numba" else plain
-        if options.criterion.has_classes:
+def _score_plan(
+    feature: Selected,
+    target: Selected,
+    weights: Selected | None,
+    split: Split,
+    options: Options,
+    result: inline.Score | Literal["split"],
+    context: Context,
+) -> pl.Expr:
+    if split == "multiway" and result != "split":
+        if options.backend != "polars" and options.criterion.has_classes and context == "table":
             from polars_gini._execution import combiner
 
-            if combiner.can_combine([values, outcome, *filter(None, [weight])]):
-                for_table = partial(combiner.multiway, values, outcome, weight, options, result)
-        return contexts.by_context(for_table, on_gathered_rows)
+            if combiner.can_combine([feature, target, *filter(None, [weights])]):
+                return combiner.multiway(feature, target, weights, options, result)
+        # Gathering is the fastest way for groups, but would copy a row into each of its windows.
+        may_gather = context in ("groups", "partitions")
+        if options.backend == "polars" or (options.backend == "auto" and not may_gather):
+            return inline.multiway(feature, target, weights, options, result)
 
-    return contexts.with_windows(
-        _by_dtype(build, weights, feature=feature, target=target),
-        _by_dtype(partial(build, in_window=True), weights, feature=feature, target=target),
+    from polars_gini._execution import callbacks
+
+    return callbacks.split_score(
+        feature, target, weights, split, options, result, in_over=context == "partitions"
     )
 
 

@@ -51,13 +51,13 @@ def split_score(
     options: Options,
     result: Score | Literal["split"],
     *,
-    in_window: bool,
+    in_over: bool,
 ) -> pl.Expr:
     """The `result` of a split: its "gain", its "remainder" or, as a struct, the "split" itself."""
     inputs = [feature, target, *filter(None, [weights])]
     columns = [column.expr.alias(name) for column, name in zip(inputs, COLUMNS, strict=False)]
-    # Separate lists are gathered side by side, except in a lazy window. One stretches literals.
-    if in_window or not all(column.expr.meta.is_column() for column in inputs):
+    # Separate lists are gathered side by side, except in a lazy `over`. One stretches literals.
+    if in_over or not all(column.expr.meta.is_column() for column in inputs):
         lists = [pl.struct(columns).implode()]
     else:
         lists = [pl.struct(column).implode() for column in columns]

@@ -1,32 +1,48 @@
-"""Give an expression one plan for a whole table and another for groups.
+"""Guess where an expression stands, so that it can take the plan that is fastest there.
 
-Polars does not tell an expression where it stands, so these are hints. Both plans must be right in
-every context, and only their speed may differ.
+Polars does not say, so these are only hints. Every plan must be right in every context.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any, Literal
 
 import polars as pl
 import polars.selectors as cs
+
+# "groups" are those of `agg`, "partitions" those of `over`, and "windows" may overlap.
+Context = Literal["table", "groups", "partitions", "windows"]
 
 KEY_POSITIONS = 4_000  # A key further to the right goes unseen.
 
 # Inside `agg`, `all()` leaves out the keys, which a position still selects.
 _KEYS = cs.by_index(range(KEY_POSITIONS), require_all=False) - cs.all()
-_BOOLEAN_IF_KEYS = pl.coalesce(_KEYS.is_null(), pl.lit(None))
 
 
-def by_context(for_table: Callable[[], pl.Expr], for_groups: Callable[[], pl.Expr]) -> pl.Expr:
-    """Build one of the two, once Polars plans."""
-    return pl.pipe_with_dtype(
-        [_BOOLEAN_IF_KEYS],
-        lambda inputs: for_groups() if inputs[0][1] == pl.Boolean else for_table(),
-    )
+def by_keys(plan_for: Callable[[Context], pl.Expr]) -> pl.Expr:
+    """The plan for the context that the keys suggest, once Polars plans."""
+
+    def choose(inputs: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
+        ((_, packed),) = inputs
+        assert isinstance(packed, pl.Struct)
+        keys = packed.fields[1:]
+        if any(key.dtype.is_temporal() for key in keys):  # As the index of `rolling` mostly is.
+            return plan_for("windows")
+        return plan_for("groups" if keys else "table")
+
+    return pl.pipe_with_dtype([pl.struct(pl.lit(0), _KEYS.name.prefix("key "))], choose)
 
 
-def with_windows(expr: pl.Expr, for_groups: pl.Expr) -> pl.Expr:
-    """`expr`, whose own `over` and `rolling` take the plan for groups."""
-    vars(expr).update(over=for_groups.over, rolling=for_groups.rolling)
+def by_method(plan_for: Callable[[Context | None], pl.Expr]) -> pl.Expr:
+    """The plan for an unknown context, whose `over` and `rolling` take the plans for theirs."""
+
+    def over(*arguments: Any, **options: Any) -> pl.Expr:
+        return plan_for("partitions").over(*arguments, **options)
+
+    def rolling(*arguments: Any, **options: Any) -> pl.Expr:
+        return plan_for("windows").rolling(*arguments, **options)
+
+    expr = plan_for(None)
+    vars(expr).update(over=over, rolling=rolling)
     return expr

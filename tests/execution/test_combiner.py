@@ -40,7 +40,7 @@ def combined(monkeypatch):
     combiner._nulls.cache_clear()
 
 
-@pytest.mark.parametrize("plan", ["as hinted", "for a table", "for groups"])
+@pytest.mark.parametrize("plan", ["as hinted", "table", "groups"])
 @pytest.mark.parametrize("engine", ["in-memory", "streaming"])
 @pytest.mark.parametrize("context", CONTEXTS)
 @pytest.mark.parametrize("options", [{}, {"weights": "w", "nulls": "drop"}])
@@ -48,7 +48,7 @@ def test_it_equals_the_plain_plan_in_every_context(
     context, engine, options, plan, combined, monkeypatch
 ):
     if plan != "as hinted":
-        monkeypatch.setattr(contexts, "by_context", lambda *plans: plans[plan == "for groups"]())
+        monkeypatch.setattr(contexts, "by_keys", lambda plan_for: plan_for(plan))
     ours, plain = (
         CONTEXTS[context](
             TABLE.lazy(), pg.gini_gain("plan", "y", backend=backend, **options).alias("gain")
@@ -56,15 +56,38 @@ def test_it_equals_the_plain_plan_in_every_context(
         for backend in ("numba", "polars")
     )
     assert_frame_equal(ours, plain, rel_tol=0, abs_tol=1e-14)
-    if plan == "for a table" and context in ("select", "with_columns", "one window"):
+    if plan == "table" and context in ("select", "with_columns", "one window"):
         assert combined
 
 
-def test_groups_and_windows_get_their_own_plan():
-    gain, rows = pg.gini_gain("plan", "y"), TABLE.lazy()
-    assert "value_counts" in rows.select(gain).explain()
-    for context in ("agg", "over", "dynamic", "rolling"):
-        assert "value_counts" not in CONTEXTS[context](rows, gain).explain(), context
+def test_each_context_gets_its_own_plan():
+    gain = pg.gini_gain("plan", "y")
+    rows = TABLE.lazy().with_columns(day=pl.col("row").cast(pl.Date), literal=0)
+
+    def plan_of(query):
+        text = query.explain()
+        return (
+            "plain"
+            if "python_udf" not in text
+            else "combiner"
+            if "value_counts" in text
+            else "lists"
+        )
+
+    assert plan_of(rows.select(gain)) == "combiner"
+    assert plan_of(rows.group_by("region", "literal").agg(gain)) == "lists"
+    assert plan_of(rows.select(gain.over("region"))) == "lists"
+    # Lists would hold each row once for every window that it lies in.
+    assert plan_of(rows.rolling("day", period="90d", group_by="region").agg(gain)) == "plain"
+    assert plan_of(rows.group_by_dynamic("day", every="1d", period="90d").agg(gain)) == "plain"
+    assert plan_of(rows.select(gain.rolling("row", period="90i"))) == "plain"
+
+
+def test_a_key_of_any_dtype_will_do():
+    keys = pl.Series("key", [1, 1, "a", "a"], pl.Object)
+    table = pl.DataFrame({"x": list("abab"), "y": [0, 1, 0, 0]}).with_columns(keys)
+    gains = table.group_by("key", maintain_order=True).agg(pg.gini_gain("x", "y"))
+    assert gains["x"].to_list() == [0.5, 0]
 
 
 @pytest.mark.parametrize("dtype", ORDERED | UNORDERED, ids=str)
