@@ -495,11 +495,13 @@ def _split_score(
         check_roles(outcome, weight, options.criterion)
         kind = split_for(values.name, values.dtype, split)
         plan_for = partial(_score_plan, values, outcome, weight, kind, options, result)
-        if known or kind != "multiway" or options.backend == "polars":
-            return plan_for(known or "table")
-        return contexts.by_keys(plan_for)
+        if known:
+            return plan_for(known)
+        if kind != "multiway" or options.backend == "polars":  # The keys would change nothing.
+            return plan_for("table")
+        return contexts.guessed_from_keys(plan_for)
 
-    return contexts.by_method(
+    return contexts.told_by_methods(
         lambda known: _by_dtype(partial(build, known), weights, feature=feature, target=target)
     )
 

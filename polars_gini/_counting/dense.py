@@ -42,8 +42,9 @@ def count_short(batch: Batch, features: Sequence[Feature]) -> tuple[Cells, list[
     if not any(is_coded):
         return [], list(features)
     values = columns[list(compress(columns.columns, is_coded))].to_numpy(order="fortran").T
-    shape = len(values), int(values.max(initial=0)) + 2, batch.outcomes().code_count
-    if (size := int(np.prod(shape))) > max_places(values.size):
+    code_count = int(values.max(initial=0)) + 2  # A code is its value + 1, and 0 is for null.
+    shape = len(values), code_count, batch.outcomes().code_count
+    if (size := int(np.prod(shape))) > max_places(values.size):  # Too many groups or classes.
         return [], list(features)
 
     codes = values + (1 + np.arange(len(values))[:, None] * shape[1])
@@ -58,7 +59,7 @@ def count_short(batch: Batch, features: Sequence[Feature]) -> tuple[Cells, list[
     parts = [CodeSums(rows, sums, None) for rows, sums in zip(*tables, strict=True)]
     cells, _, code = to_cells(batch, [f.number for f in compress(features, is_coded)], parts)
     others = [feature for feature, own in zip(features, is_coded, strict=True) if not own]
-    return [cells.insert_column(2, with_missing(code).alias("level"))], others
+    return [cells.insert_column(2, integers_at_codes(code).alias("level"))], others
 
 
 def to_cells(
@@ -87,7 +88,7 @@ def to_cells(
     return pl.DataFrame(columns), part, entry - (code_counts.cumsum() - code_counts).take(part)
 
 
-def with_missing(codes: Array) -> pl.Series:
+def integers_at_codes(codes: Array) -> pl.Series:
     """Each code less 1, and null for code 0."""
     missing = np.flatnonzero(codes == 0)
     positions = pl.Series(np.maximum(codes - 1, 0))

@@ -14,7 +14,7 @@ from polars_gini._cells import Cells
 from polars_gini._counting import threads
 from polars_gini._counting.batch import Batch
 from polars_gini._counting.codes import code_dtype
-from polars_gini._counting.dense import CodeSums, max_places, to_cells, with_missing
+from polars_gini._counting.dense import CodeSums, integers_at_codes, max_places, to_cells
 from polars_gini._counting.encoding import has_integer_levels
 from polars_gini._counting.kernels import hashing
 from polars_gini._counting.kernels.blocks import Scratch, new_scratch
@@ -65,31 +65,43 @@ def count(
     def count_task(task: tuple[list[int], tuple[int, int]]) -> list[tuple[int, CodeSums | None]]:
         indices, rows = task
         columns = [values[index] for index in indices]
-        found = stacked and _count_stacked(columns, stacked, code_count, with_labels)
-        found = found or _count_each(columns, rows, outcomes, with_labels)
+        found = _count_stacked(columns, stacked, code_count, with_labels) if stacked else None
+        if found is None:
+            found = _count_each(columns, rows, outcomes, with_labels)
         return list(zip(indices, found, strict=True))
 
     tasks = threads.in_parallel(count_task, list(product(runs, ranges)))
     failed = {index for task in tasks for index, sums in task if sums is None}
 
-    by_level_dtype: dict[pl.DataType | None, list[tuple[int, CodeSums]]] = {}
-    for index, sums in (result for task in tasks for result in task):
-        if sums and index not in failed:
-            is_named = with_labels and sums.first_rows is not None
-            dtype = values[index].dtype if is_named else None
-            by_level_dtype.setdefault(dtype, []).append((index, sums))
+    counted = [(i, sums) for task in tasks for i, sums in task if sums and i not in failed]
+    cells = _cells_of(batch, features, values, counted, with_labels)
+    return _cells.merge(cells) if len(ranges) > 1 else cells, [features[i] for i in sorted(failed)]
+
+
+def _cells_of(
+    batch: Batch,
+    features: Sequence[Feature],
+    values: Sequence[pl.Series],
+    counted: Sequence[tuple[int, CodeSums]],
+    with_labels: bool,
+) -> Cells:
+    """A frame for each dtype of labels. `counted` holds positions in `features` and `values`."""
+    by_dtype: dict[pl.DataType | None, list[tuple[int, CodeSums]]] = {}
+    for index, sums in counted:
+        is_named = with_labels and sums.first_rows is not None
+        by_dtype.setdefault(values[index].dtype if is_named else None, []).append((index, sums))
 
     cells = []
-    for dtype, parts in by_level_dtype.items():
+    for dtype, parts in by_dtype.items():
         numbers = [features[index].number for index, _ in parts]
         frame, part, code = to_cells(batch, numbers, [sums for _, sums in parts])
         if dtype is None:
-            level = with_missing(code)
+            level = integers_at_codes(code)
         else:
             known = [arrays.gather(values[index], sums.first_rows) for index, sums in parts]  # type: ignore[arg-type]
             level = levels_at_codes(known, part, code)
         cells.append(frame.insert_column(2, level.alias("level")))
-    return _cells.merge(cells) if len(ranges) > 1 else cells, [features[i] for i in sorted(failed)]
+    return cells
 
 
 def _count_each(
@@ -130,10 +142,12 @@ def _count_stacked(
         return None
     (column,), rows = buffers_of([stack]), (0, len(stack))
     sums = count_range(
-        column, rows, outcomes, new_scratch(), is_direct=with_labels, is_optional=True
+        column, rows, outcomes, new_scratch(), is_direct=with_labels, must_be_small=True
     )
-    own = (slice(index * width, (index + 1) * width) for index in range(len(columns)))
-    return sums and [CodeSums(sums.rows[:, part], sums.addends[:, part], None) for part in own]
+    if sums is None:
+        return None
+    parts = (slice(index * width, (index + 1) * width) for index in range(len(columns)))
+    return [CodeSums(sums.rows[:, part], sums.addends[:, part], None) for part in parts]
 
 
 def _distinct_share(values: pl.Series) -> float:
@@ -150,16 +164,16 @@ def count_range(
     scratch: Scratch,
     *,
     is_direct: bool,
-    is_optional: bool = False,
+    must_be_small: bool = False,
 ) -> CodeSums | None:
     """The sums, or None if they need too large a table.
 
-    `is_direct` takes values for codes. That and `is_optional` allow only a small table, since the
+    `is_direct` takes values for codes. That and `must_be_small` allow only a small table, since the
     caller has another way.
     """
     (row, stop), code_count, width = rows, 1, outcomes.code_count
     limit = max_places(stop - row)
-    if is_direct or is_optional:
+    if is_direct or must_be_small:
         limit = min(limit, max((stop - row) // 4, MAX_LANE_PLACES, 64 * width))
     book = NO_BOOK if is_direct else hashing.new_codebook(2 * BLOCK)
     lanes = LANES if stop - row > 16 * MAX_LANE_PLACES else 1

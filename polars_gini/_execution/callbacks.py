@@ -56,7 +56,8 @@ def split_score(
     """The `result` of a split: its "gain", its "remainder" or, as a struct, the "split" itself."""
     inputs = [feature, target, *filter(None, [weights])]
     columns = [column.expr.alias(name) for column, name in zip(inputs, COLUMNS, strict=False)]
-    # Separate lists are gathered side by side, except in a lazy `over`. One stretches literals.
+    # Separate lists are gathered side by side, except in a lazy `over`.
+    # A single struct also stretches literals to the length of the columns.
     if in_over or not all(column.expr.meta.is_column() for column in inputs):
         lists = [pl.struct(columns).implode()]
     else:

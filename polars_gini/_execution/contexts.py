@@ -1,6 +1,6 @@
 """Guess where an expression stands, so that it can take the plan that is fastest there.
 
-Polars does not say, so these are only hints. Every plan must be right in every context.
+Polars does not say, so these are only hints. Every plan must give the right answer anywhere.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ KEY_POSITIONS = 4_000  # A key further to the right goes unseen.
 _KEYS = cs.by_index(range(KEY_POSITIONS), require_all=False) - cs.all()
 
 
-def by_keys(plan_for: Callable[[Context], pl.Expr]) -> pl.Expr:
+def guessed_from_keys(plan_for: Callable[[Context], pl.Expr]) -> pl.Expr:
     """The plan for the context that the keys suggest, once Polars plans."""
 
     def choose(inputs: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
@@ -34,8 +34,11 @@ def by_keys(plan_for: Callable[[Context], pl.Expr]) -> pl.Expr:
     return pl.pipe_with_dtype([pl.struct(pl.lit(0), _KEYS.name.prefix("key "))], choose)
 
 
-def by_method(plan_for: Callable[[Context | None], pl.Expr]) -> pl.Expr:
-    """The plan for an unknown context, whose `over` and `rolling` take the plans for theirs."""
+def told_by_methods(plan_for: Callable[[Context | None], pl.Expr]) -> pl.Expr:
+    """The plan for an unknown context, whose `over` and `rolling` take the plans for theirs.
+
+    They are set on this one object, so any other method but `alias` gives a plain expression.
+    """
 
     def over(*arguments: Any, **options: Any) -> pl.Expr:
         return plan_for("partitions").over(*arguments, **options)
@@ -43,6 +46,9 @@ def by_method(plan_for: Callable[[Context | None], pl.Expr]) -> pl.Expr:
     def rolling(*arguments: Any, **options: Any) -> pl.Expr:
         return plan_for("windows").rolling(*arguments, **options)
 
+    def alias(name: str) -> pl.Expr:
+        return told_by_methods(lambda context: plan_for(context).alias(name))
+
     expr = plan_for(None)
-    vars(expr).update(over=over, rolling=rolling)
+    vars(expr).update(over=over, rolling=rolling, alias=alias)
     return expr

@@ -30,10 +30,10 @@ class SparseTable:
 
     outcomes: pl.DataFrame  # The job's rows without the features.
     starts: Array  # Where each feature's stored values start, and where the last one's end.
-    row: Array  # By stored value, as the next is.
-    entry: Array
-    feature: Array  # By entry, as the next is.
-    level: pl.Series
+    row: Array  # By stored value.
+    entry: Array  # By stored value.
+    feature: Array  # By entry.
+    level: pl.Series  # By entry.
     zeros: pl.Series  # By feature, the level of the values that are not stored.
     centres: pl.DataFrame | None  # Those of a numeric target.
 

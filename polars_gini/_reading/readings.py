@@ -103,11 +103,11 @@ def informative(cells: pl.Series) -> pl.Series:
 
 
 def percent_spellings(reading: Reading, cells: pl.Series, values: pl.Series) -> dict[str, str]:
-    """An example of a "percent" and of a "share", which lies below 1 and has no sign, if any."""
+    """An example of a "percent" and of a "share", which is at most 1 and has no sign, if any."""
     if reading.kind != "numbers" or reading is _PLAIN:
         return {}
     has_sign = cells.str.contains("%", literal=True)
-    kinds = {"percent": has_sign, "share": ~has_sign & (values.abs() < 1) & (values != 0)}
+    kinds = {"percent": has_sign, "share": ~has_sign & (values.abs() <= 1) & (values != 0)}
     return {kind: cells.filter(is_kind)[0] for kind, is_kind in kinds.items() if is_kind.any()}
 
 

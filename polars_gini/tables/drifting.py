@@ -75,7 +75,7 @@ def drift(
     >>> drift(tally(df, "y", by="month"), "month").select("month", pl.col("psi").round(3)).rows()
     [(1, 0.0), (2, 0.275)]
     """
-    parts = [_drift_of(summed, reference) for summed in tally_sums.add_up(tally, by)]
+    parts = [_drift_of(summed, reference) for summed in tally_sums.summed_parts(tally, by)]
     group = np.concatenate([group for group, _ in parts])
     return pl.concat(table for _, table in parts)[group.argsort(kind="stable")]
 
@@ -119,7 +119,7 @@ def _adjusted_shares(summed: Summed, groups: pl.Series) -> Array:
     """By group and feature; NaN where no row has a class."""
     shares = np.full((len(groups), len(summed.schemes)), np.nan)
     if summed.cells["class"].count():
-        counted, units = tally_ranking.described(summed, Options(GINI))
+        counted, units = tally_ranking.describe_part(summed, Options(GINI))
         by_unit = np.where(units["rows"].to_numpy() > 0, units["adjusted_share"].to_numpy(), np.nan)
         shares[arrays.positions_in(groups, counted)] = by_unit.reshape(-1, len(counted)).T
     return shares.ravel()

@@ -74,11 +74,12 @@ def rank_tally(
     options = Options(criterion_named(criterion), min_leaf=min_leaf)
     parts = []
     schemes: dict[str, Scheme] = {}
-    for summed in tally_sums.add_up(tally, by):
+    for summed in tally_sums.summed_parts(tally, by):
         check_result_names(summed.by, SCHEMA)
-        parts.append(described(summed, options))
+        parts.append(describe_part(summed, options))
         schemes |= summed.schemes
-    return ranked(parts, job_of(summed._replace(schemes=schemes), options))
+        job = job_of(summed._replace(schemes=schemes), options)  # That of all parts so far.
+    return ranked(parts, job)
 
 
 def job_of(summed: Summed, options: Options) -> Job:
@@ -92,7 +93,7 @@ def job_of(summed: Summed, options: Options) -> Job:
     return Job(features, {}, Selected(target, summed.class_dtype), summed.by, weights, options)
 
 
-def described(summed: Summed, options: Options) -> Described:
+def describe_part(summed: Summed, options: Options) -> Described:
     job, schemes = job_of(summed, options), list(summed.schemes.values())
     cells = summed.cells.drop_nulls("class").drop("label")
     known = summed.outcomes.drop_nulls("class")

@@ -13,7 +13,7 @@ from polars_gini.tables import tally_format
 from polars_gini.tables.tally_format import WEIGHT_COLUMNS, Scheme
 
 POOLED_LEVEL = -1  # The level of the pooled labels.
-SHARE_ROWS = 1 << 22  # Of a tally in groups, which hardly shrinks as it is added up.
+PART_ROWS = 1 << 22  # Of a tally in groups, which hardly shrinks as it is added up.
 
 
 class Summed(NamedTuple):
@@ -26,7 +26,7 @@ class Summed(NamedTuple):
     outcomes: pl.DataFrame  # Each `group` and `class` that occur together, for any feature.
 
 
-def add_up(tally: object, by: str | Iterable[str] | None) -> Iterator[Summed]:
+def summed_parts(tally: object, by: str | Iterable[str] | None) -> Iterator[Summed]:
     """The features in order, as many at a time as keep the memory down."""
     rows = tally_format.as_tally(tally)
     schema, schemes = rows.collect_schema(), tally_format.schemes_of(rows)
@@ -44,7 +44,7 @@ def add_up(tally: object, by: str | Iterable[str] | None) -> Iterator[Summed]:
     _check_sums(rows, sums)
     rows = rows.select("feature", "label", "bin", "pooled", "class", *sums, group=group)
     by_columns = [Selected(name, schema[name]) for name in names]
-    if not keys or rows.select(pl.len()).collect().item() <= SHARE_ROWS:
+    if not keys or rows.select(pl.len()).collect().item() <= PART_ROWS:
         cells = _cells_of(rows, schemes, sums, has_groups=bool(keys))
         yield Summed(cells, schemes, by_columns, schema["class"], _outcomes_of(cells))
         return
@@ -52,26 +52,26 @@ def add_up(tally: object, by: str | Iterable[str] | None) -> Iterator[Summed]:
     sizes = rows.filter(pl.col("rows") > 0).group_by("feature", "group", "class").len().collect()
     _check_schemes(sizes, schemes)
     outcomes = _outcomes_of(sizes)
-    for share in _shares_of(list(schemes), sizes):
-        part = {name: schemes[name] for name in share}
-        cells = _cells_of(rows.filter(pl.col("feature").is_in(share)), part, sums, has_groups=True)
+    for run in _runs_of(list(schemes), sizes):
+        part = {name: schemes[name] for name in run}
+        cells = _cells_of(rows.filter(pl.col("feature").is_in(run)), part, sums, has_groups=True)
         yield Summed(cells, part, by_columns, schema["class"], outcomes)
 
 
-def _shares_of(features: list[str], sizes: pl.DataFrame) -> Iterator[list[str]]:
-    """Runs of the features. If any rows have a class, each run has some that do."""
+def _runs_of(features: list[str], sizes: pl.DataFrame) -> Iterator[list[str]]:
+    """Runs of the features. One whose rows all lack a class cannot be ranked alone."""
     has_class = pl.col("class").is_not_null()
-    can_lead = sizes.filter(has_class.any().over("feature") | ~has_class.any())
-    row_counts = dict(can_lead.group_by("feature").agg(pl.sum("len")).rows())
-    share: list[str] = []
+    may_start_run = sizes.filter(has_class.any().over("feature") | ~has_class.any())
+    row_counts = dict(may_start_run.group_by("feature").agg(pl.sum("len")).rows())
+    run: list[str] = []
     row_count = 0
     for name in features:
-        if row_count >= SHARE_ROWS and name in row_counts:
-            yield share
-            share, row_count = [], 0
-        share.append(name)
+        if row_count >= PART_ROWS and name in row_counts:
+            yield run
+            run, row_count = [], 0
+        run.append(name)
         row_count += row_counts.get(name, 0)
-    yield share
+    yield run
 
 
 def _outcomes_of(table: pl.DataFrame) -> pl.DataFrame:

@@ -18,6 +18,7 @@ CONTEXTS = {
     "with_columns": lambda rows, gain: rows.with_columns(gain),
     "agg": lambda rows, gain: rows.group_by("region").agg(gain).sort("region"),
     "over": lambda rows, gain: rows.select(gain.over("region")),
+    "later over": lambda rows, gain: rows.select(gain.abs().over("region")),
     "dynamic": lambda rows, gain: rows.group_by_dynamic("row", every="400i", period="900i").agg(
         gain
     ),
@@ -48,7 +49,7 @@ def test_it_equals_the_plain_plan_in_every_context(
     context, engine, options, plan, combined, monkeypatch
 ):
     if plan != "as hinted":
-        monkeypatch.setattr(contexts, "by_keys", lambda plan_for: plan_for(plan))
+        monkeypatch.setattr(contexts, "guessed_from_keys", lambda plan_for: plan_for(plan))
     ours, plain = (
         CONTEXTS[context](
             TABLE.lazy(), pg.gini_gain("plan", "y", backend=backend, **options).alias("gain")
@@ -80,7 +81,7 @@ def test_each_context_gets_its_own_plan():
     # Lists would hold each row once for every window that it lies in.
     assert plan_of(rows.rolling("day", period="90d", group_by="region").agg(gain)) == "plain"
     assert plan_of(rows.group_by_dynamic("day", every="1d", period="90d").agg(gain)) == "plain"
-    assert plan_of(rows.select(gain.rolling("row", period="90i"))) == "plain"
+    assert plan_of(rows.select(gain.alias("gain").rolling("row", period="90i"))) == "plain"
 
 
 def test_a_key_of_any_dtype_will_do():

@@ -206,7 +206,7 @@ def test_a_long_tally_is_worked_on_a_few_features_at_a_time(by, monkeypatch):
     days = days.filter((pl.col("feature") != "late") | (pl.col("day") == 3))
     days = days.filter((pl.col("feature") != "plan") | pl.col("day").is_in([1, 2]))
     whole = pg.rank_tally(days, by=by), pg.drift(days, by)
-    monkeypatch.setattr(tally_sums, "SHARE_ROWS", 1)
-    assert len(list(tally_sums.add_up(days, by))) > 3
+    monkeypatch.setattr(tally_sums, "PART_ROWS", 1)
+    assert len(list(tally_sums.summed_parts(days, by))) > 3
     assert_same(pg.rank_tally(days, by=by), whole[0])
     assert_same(pg.drift(days, by), whole[1])
