@@ -31,7 +31,7 @@ class GammaScore(NamedTuple):
         return tail
 
     def or_stronger(self, chi_square: Array) -> GammaScore:
-        """With a chi-square on one degree of freedom in its place, where that is rarer, and not NaN."""
+        """With a chi-square on one degree of freedom in its place, if that is rarer and not NaN."""
         other = GammaScore(chi_square / CHI_SQUARE_SCALE, np.full(len(chi_square), 0.5))
         return GammaScore(*np.where(other.tail() < self.tail(), other, self))
 

@@ -58,6 +58,7 @@ def count(
         by_dtype.setdefault(column.dtype, []).append(index)
     step = min(max(TASK_VALUES // max(row_count, 1), 1), MAX_STACKED_COLUMNS)
     runs = [own[at : at + step] for own in by_dtype.values() for at in range(0, len(own), step)]
+    runs.sort(key=lambda run: values[run[0]].dtype != pl.String)  # The slowest should not be last.
     longest = max(map(len, runs))
     is_stacked = longest >= MIN_STACKED_COLUMNS and len(ranges) == 1
     stacked = _stacked_outcomes(batch, longest) if is_stacked else None

@@ -76,10 +76,10 @@ def first_row(head: Sequence[Row], options: ReadOptions, path: str) -> int:
 
 
 def notes_below(tail: Sequence[Row], width: int) -> int:
-    """How many of the last rows are notes or totals, or blank rows among those."""
-    count = 0
+    """How many of the last rows are notes, totals or a summary, or blank rows among those."""
+    count = _summary_rows(tail, width)
     for back, row in enumerate(reversed(tail), start=1):
-        if not any(row):
+        if back <= count or not any(row):
             continue
         is_set_apart = not all(map(any, tail[-back - 5 : -back])) and back <= MAX_TITLE_ROWS
         is_lone = _filled(row) == 1 < width and (len(row) < width or is_set_apart or " " in row[0])
@@ -116,6 +116,18 @@ def column_names(header: Row, options: ReadOptions, path: str, notes: list[str])
             f"column {index + 1} repeats the header {name!r}, and is named {names[index]!r}"
         )
     return names
+
+
+def _summary_rows(tail: Sequence[Row], width: int) -> int:
+    """How many of the last rows are a narrower table, set apart and with a header of its own."""
+    for start in range(max(len(tail) - MAX_TITLE_ROWS, 1), len(tail) - 1):
+        above, header = tail[:start], tail[start]
+        is_set_apart = not all(map(any, above[-2:]))
+        is_narrow = all(_filled(row) < width for row in tail[start:])
+        is_header = _names_numbers(header, above) and not any(map(_is_number, header))
+        if is_set_apart and is_narrow and is_header:
+            return len(tail) - start
+    return 0
 
 
 def _is_total(index: int, rows: Sequence[Row]) -> bool:

@@ -48,6 +48,12 @@ SPELLINGS = {
 }
 
 
+def test_a_summary_below_the_table_is_skipped(read):
+    rows = "".join(f"n{i},{i},{'ab'[i % 2]}\n" for i in range(12))
+    summary = ",,\nBy class,,\nclass,rows,\na,6,\nb,6,\n"
+    assert_frame_equal(read("name,x,y\n" + rows + summary), read("name,x,y\n" + rows))
+
+
 @pytest.mark.parametrize("name", SPELLINGS)
 @pytest.mark.parametrize("target", ["y", None])
 def test_every_spelling_gives_the_clean_table(name, target, read):
