@@ -49,6 +49,48 @@ def interfaces(settings):
                 report(f"{title}, {rows:,} rows", work)
 
 
+def write_arff(table, path):
+    kinds = {
+        name: "numeric" if dtype.is_numeric() else "string" for name, dtype in table.schema.items()
+    }
+    header = "".join(f"@attribute {name} {kind}\n" for name, kind in kinds.items())
+    path.write_text(
+        f"@relation r\n{header}@data\n" + table.write_csv(include_header=False, null_value="?")
+    )
+
+
+@benchmark
+def formats(settings):
+    """Each kind of file. Those that are read whole get only as many rows as a sheet holds."""
+    import pyreadstat
+
+    streamed = {
+        "parquet": pl.DataFrame.write_parquet,
+        "arrow": pl.DataFrame.write_ipc,
+        "csv": pl.DataFrame.write_csv,
+        "jsonl": pl.DataFrame.write_ndjson,
+        "json": pl.DataFrame.write_json,
+    }
+    whole = {
+        "xlsx": pl.DataFrame.write_excel,
+        "arff": write_arff,
+        "dta": pyreadstat.write_dta,
+        "sav": pyreadstat.write_sav,
+        "xpt": pyreadstat.write_xport,
+    }
+    for long, writers in (10_000_000, streamed), (1_000_000, whole):
+        for rows in 1_000, settings.rows(long):
+            table = data.table(settings.rng, rows, **KINDS).cast(
+                {"label1": pl.String, "label2": pl.String}
+            )
+            for suffix, write in writers.items():
+                with settings.folder() as folder:
+                    write(table, path := folder / f"table.{suffix}")
+                    title = f"{rows:,} rows of {suffix}"
+                    report(f"rank_features, {title}", partial(pg.rank_features, path, "y"))
+                    report(f"rank, {title}", python("-m", "polars_gini", "rank", path, "-t", "y"))
+
+
 @benchmark
 def sparse_rows(settings):
     """One-hot codes of four columns with 250 labels each."""

@@ -130,24 +130,3 @@ def many_columns(settings):
                 {"10 columns": runs[5]},
                 None,
             )
-
-
-@benchmark
-def formats(settings):
-    """The command on each kind of file."""
-    with settings.folder() as folder:
-        for rows in 1_000, settings.rows(1_000_000):
-            table = data.table(settings.rng, rows, labels=data.LABELS[:4], numbers=data.NUMBERS[:4])
-            for suffix, write in (
-                ("parquet", table.write_parquet),
-                ("csv", table.write_csv),
-                ("jsonl", table.write_ndjson),
-                ("json", table.write_json),
-                ("xlsx", table.head(100_000).write_excel),
-            ):
-                write(path := folder / f"table.{suffix}")
-                count = min(rows, 100_000) if suffix == "xlsx" else rows
-                report(
-                    f"the command on {count:,} rows of {suffix}",
-                    python("-m", "polars_gini", "rank", path, "-t", "y"),
-                )

@@ -19,6 +19,7 @@ class History:
     """What a process has counted without the kernels."""
 
     jobs: int = 0
+    streams: int = 0  # Long ones that an expression has seen to their end.
     values: int = 0
     seconds_lost: float = 0.0
     has_kernels: bool = False
@@ -46,6 +47,11 @@ def choose_backend(
     return "numba" if history.has_kernels else "polars"
 
 
+def note_stream(row_count: int, history: History) -> None:
+    """Parts do not show where one job ends and the next starts, so an expression says so."""
+    history.streams += row_count > SMALL_VALUES / 10
+
+
 def _repays(job: Job, row_count: int, history: History, is_part: bool) -> bool:
     ordered_count = len(job.features.ordered)
     saving = ordered_count * ORDERED_SAVING + (len(job.features) - ordered_count) * LABEL_SAVING
@@ -59,7 +65,7 @@ def _repays(job: Job, row_count: int, history: History, is_part: bool) -> bool:
     # A process that comes back with a second large job is likely to bring many more.
     if (is_large and history.jobs > 1) or history.seconds_lost >= COMPILING_COST:
         return True
-    if history.seconds_lost < LOADING_COST:
+    if history.seconds_lost < LOADING_COST and not (is_part and history.streams):
         return False
 
     from polars_gini._counting.kernels import jit

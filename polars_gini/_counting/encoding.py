@@ -40,7 +40,7 @@ def encode(values: pl.Series) -> tuple[Array, pl.Series] | None:
         return None
     (column,) = buffers_of([narrow])
     codes = np.empty(len(values), np.uint8)
-    if has_integer_levels(values.dtype) and _encode_flags(column, codes):
+    if has_integer_levels(values.dtype) and encode_flags(column, codes):
         return codes, FLAG_LEVELS
     if (levels := _encode_labels(values, column, codes)) is None:
         codes = np.empty(len(values), np.uint32)
@@ -62,7 +62,7 @@ def has_integer_levels(dtype: pl.DataType) -> bool:
     return isinstance(level_dtype(dtype), pl.Int64)
 
 
-def _encode_flags(column: Buffers, out: Array) -> bool:
+def encode_flags(column: Buffers, out: Array) -> bool:
     """Encode values that are all 0 or 1, as most targets are, with no hashing."""
 
     def encode_range(rows: tuple[int, int]) -> bool:

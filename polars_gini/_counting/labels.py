@@ -115,10 +115,21 @@ def _count_each(
     def count_one(values: pl.Series) -> CodeSums | None:
         if (narrow := readable(values)) is None:
             return None
-        count = partial(count_range, buffers_of([narrow])[0], rows, outcomes, scratch)
-        return (count(is_direct=True) if is_direct else None) or count(is_direct=False)
+        return count_column(buffers_of([narrow])[0], rows, outcomes, scratch, is_direct)
 
     return list(map(count_one, columns))
+
+
+def count_column(
+    column: Buffers,
+    rows: tuple[int, int],
+    outcomes: RowOutcomes,
+    scratch: Scratch,
+    may_be_codes: bool,
+) -> CodeSums | None:
+    """As `count_range`. Values that may be small integers are first tried as their own codes."""
+    count = partial(count_range, column, rows, outcomes, scratch)
+    return (count(is_direct=True) if may_be_codes else None) or count(is_direct=False)
 
 
 def _stacked_outcomes(batch: Batch, column_count: int) -> RowOutcomes:

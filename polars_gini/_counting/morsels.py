@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from polars_gini._counting import encoding, labels
+from polars_gini._counting.dense import integers_at_codes
 from polars_gini._counting.kernels.blocks import new_scratch
-from polars_gini._counting.kernels.buffers import buffers_of, readable
+from polars_gini._counting.kernels.buffers import Buffers, buffers_of, readable
 from polars_gini._counting.kernels.sums import row_outcomes
 from polars_gini._scoring import arrays
 from polars_gini._scoring.arrays import Array, Sums
@@ -24,17 +25,27 @@ def count(feature: pl.Series, target: pl.Series) -> tuple[pl.Series, pl.Series, 
         return None
     of_feature, of_target = buffers_of(columns)
     class_codes = np.empty(len(target), np.uint8)
-    if (class_rows := encoding.encode_on_one_thread(of_target, class_codes)) is None:
+    if (classes := _classes_of(target, of_target, class_codes)) is None:
         return None
-    outcomes = row_outcomes(class_codes, 1 + len(class_rows), Sums())
-    sums = labels.count_range(
-        of_feature, (0, len(feature)), outcomes, new_scratch(), is_direct=False
-    )
-    if sums is None or sums.first_rows is None:
+    outcomes = row_outcomes(class_codes, 1 + len(classes), Sums())
+    is_direct = encoding.has_integer_levels(feature.dtype)
+    sums = labels.count_column(of_feature, (0, len(feature)), outcomes, new_scratch(), is_direct)
+    if sums is None:
         return None
 
     code, label = np.nonzero(sums.rows[:, 1:])
-    values = arrays.gather(feature, np.append(0, sums.first_rows).take(code))
-    if len(missing := np.flatnonzero(code == 0)):
-        values = pl.concat([values.clear(len(missing)), values.slice(len(missing))])
-    return values, arrays.gather(target, class_rows.take(label)), sums.rows[code, 1 + label]
+    if sums.first_rows is None:
+        values = integers_at_codes(code).cast(feature.dtype).alias(feature.name)
+    else:
+        values = arrays.gather(feature, np.append(0, sums.first_rows).take(code))
+        if missing := int(np.count_nonzero(code == 0)):
+            values = pl.concat([values.clear(missing), values.slice(missing)])
+    return values, arrays.gather(classes, label), sums.rows[code, 1 + label]
+
+
+def _classes_of(target: pl.Series, buffers: Buffers, codes: Array) -> pl.Series | None:
+    """Fill `codes`, and give the class of each from 1 on; None if there are too many."""
+    if encoding.has_integer_levels(target.dtype) and encoding.encode_flags(buffers, codes):
+        return encoding.FLAG_LEVELS.cast(target.dtype).alias(target.name)
+    first_rows = encoding.encode_on_one_thread(buffers, codes)
+    return None if first_rows is None else arrays.gather(target, first_rows)

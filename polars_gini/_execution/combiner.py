@@ -148,6 +148,7 @@ def _score(
         cells, group, repeats = cells.filter(is_used), group[is_used], repeats[is_used]
 
     sums = Sums(rows=cells["rows"].to_numpy() * repeats)
+    backends.note_stream(int(sums.rows.sum()), backends.THIS_PROCESS)
     if job.weights:
         sums["weight"] = cells["weight"].to_numpy() * repeats
     level = levels_of(cells["x0"])
