@@ -13,6 +13,7 @@ from polars_gini._reading import text_files
 from polars_gini._reading.options import ReadOptions
 from polars_gini._reading.raw_table import RawTable
 
+ORDERING_ROWS = 1_000  # Keys that come later follow the others. Numbering all rows would be slow.
 _SHAPES = "a table is an array of objects, or has one object on each line"
 
 
@@ -22,20 +23,19 @@ def open_json(path: str, options: ReadOptions, folder: Path) -> RawTable:
         is_array = text.read(text_files.SAMPLE_BYTES).lstrip().startswith("[")
     shape = {"format": "array" if is_array else "newline_delimited", "hive_partitioning": False}
     source, values = text_files.reading("read_json_objects", file, **shape)
-    query = f"""
-        select json_keys(json) as keys, count(*)
-        from (select json, row_number() over () as row from {source})
-        group by keys order by min(row)
-    """
+    first_rows = f"select json_keys(json) from {source} limit {ORDERING_ROWS}"
+    all_rows = f"select json_keys(json) as keys from {source} group by keys order by keys"
     with text_files.connect(folder) as connection:
         try:
-            keys = connection.execute(query, values).fetchall()
+            first, every = (
+                connection.execute(q, values).fetchall() for q in (first_rows, all_rows)
+            )
         except duckdb.InvalidInputException:
             _name_the_line(path, file, is_array)
             raise
-    if not (names := list(dict.fromkeys(name for own, _ in keys for name in own or []))):
+    if not (names := list(dict.fromkeys(name for (own,) in first + every for name in own or []))):
         raise ValueError(f"{path!r} holds no objects; {_SHAPES}")
-    if not is_array and sum(count for _, count in keys) == 1 and path.lower().endswith(".json"):
+    if not is_array and len(first) == 1 and path.lower().endswith(".json"):
         raise ValueError(f'{path!r} is one object; {_SHAPES}, as with pandas\' orient="records"')
 
     def read() -> Iterator[pl.DataFrame]:
