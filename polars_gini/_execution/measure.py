@@ -120,21 +120,30 @@ class Measured:
         return replace(self, labelled=[own._replace(chosen=own.by_level) for own in self.labelled])
 
 
-def with_backend_settled(executor: Executor, job: Job, first_share: Job | None = None) -> Job:
-    row_count = executor.peek(first_share or job, _known_row_count)
-    return job.with_backend(backends.choose_backend(job, row_count, backends.THIS_PROCESS))
+def with_backend_settled(executor: Executor, job: Job, repeats: int = 1) -> Job:
+    """The job on the backend that suits it, if each of its features is counted so many times."""
+    row_count = executor.peek(_first_share(executor, job), _known_row_count)
+    if row_count and row_count * len(job.features.columns) <= local.READ_AHEAD_VALUES:
+        executor.peek(job, _known_row_count)  # Read whole, a short table serves every pass.
+    work = job if repeats == 1 else job.with_features(job.features * repeats)
+    return job.with_backend(backends.choose_backend(work, row_count, backends.THIS_PROCESS))
+
+
+def _first_share(executor: Executor, job: Job) -> Job:
+    width = executor.max_columns or len(job.features)
+    return job if len(job.features) <= width else job.with_features(job.features[:width])
 
 
 def shares_of(executor: Executor, job: Job) -> Iterator[Job]:
     """Jobs for runs of the features, each narrow enough to read at once, on a settled backend."""
-    width = executor.max_columns or len(job.features)
-    if len(job.features) <= width:
-        yield with_backend_settled(executor, job)
+    job = with_backend_settled(executor, job)
+    first = _first_share(executor, job)
+    if first is job:
+        yield job
         return
-    first = job.with_features(job.features[:width])
-    job = with_backend_settled(executor, job, first)
+    width = len(first.features)
     row_count = executor.peek(first, _known_row_count)
-    yield first.with_backend(job.options.backend)
+    yield first
     # A short table has room for more columns.
     later_width = (
         max(local.READ_AHEAD_VALUES // (row_count + 1) - 3, width)

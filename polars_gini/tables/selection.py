@@ -181,8 +181,7 @@ def _positions(keep: str | Iterable[str], k: int | None, job: Job) -> list[int]:
 def _select(k: int | None, keep: list[int], job: Job, executor: Executor) -> pl.DataFrame:
     from polars_gini.tables import greedy  # SciPy takes a while to import.
 
-    all_steps = job.with_features(job.features * min(k or USUAL_STEPS, len(job.features)))
-    job = job.with_backend(with_backend_settled(executor, all_steps, job).options.backend)
+    job = with_backend_settled(executor, job, min(k or USUAL_STEPS, len(job.features)))
     kept = executor.keep(_coarsened(executor, job))
     of_codes = replace(job, fixed_bins={})
 
