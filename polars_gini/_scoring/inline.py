@@ -56,7 +56,10 @@ def multiway(
     if not options.criterion.has_classes:
         label = pl.when(weight > 0).then(label.cast(pl.Float64))
         # Values near 1e9 would lose their differences in the squares.
-        label = label - label.median() + refuse(*checks.infinite_target(label, target.name))
+        centre = label.median()
+        if weights:  # Most of the weight may lie far from most of the rows.
+            centre = (label * (weight / (weight * label.is_not_null()).sum())).sum()
+        label = label - centre + refuse(*checks.infinite_target(label, target.name))
     rows = pl.struct(level.alias("level"), label.alias("class"), weight=weight).implode()
     level, label, weight = _FIELD("level"), _FIELD("class"), _FIELD("weight")
     score = _score(level, label, weight, target, options, result, are_cells=False)
