@@ -128,7 +128,11 @@ def test_a_constant_feature_or_target_gains_exactly_nothing(weights, backend):
 
 def test_weights_that_lie_far_from_most_rows_lose_no_digits(backend):
     table = pl.DataFrame(
-        {"x": list("ababa"), "y": [1e6, 1e6 + 1, 0, 0, 0], "w": [1.0, 1.0, 1e-30, 1e-30, 1e-30]}
-    ).with_columns(pl.col("y") + 0.1)
+        {
+            "x": list("ababa"),
+            "y": [1e8 + 0.25, 1e8 + 1.25, 0, 0, 0],
+            "w": [1.0, 1.0, 1e-30, 1e-30, 1e-30],
+        }
+    )
     gain = table.select(pg.variance_reduction("x", "y", weights="w", backend=backend)).item()
     assert gain == pytest.approx(0.25, rel=1e-9)
