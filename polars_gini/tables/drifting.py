@@ -61,6 +61,8 @@ def drift(
           tally has two classes and the group has both
         - `adjusted_share`: as in `rank_tally`; null where no row has a class yet
 
+        A feature that a group's tally lacks has 0 `rows` there, and null for the other figures.
+
     Raises
     ------
     polars.exceptions.ColumnNotFoundError
@@ -99,19 +101,17 @@ def _drift_of(summed: Summed, reference: Any) -> tuple[Array, pl.DataFrame]:
     unit, unit_count = group * feature_count + feature, len(groups) * feature_count
     rows = arrays.add_up(unit, sums.rows, unit_count)
     null_rows = arrays.add_up(unit, sums.rows * cells["level"].is_null().to_numpy(), unit_count)
+    psi = _psi(sums, slots, feature, group, in_reference, feature_count)
 
-    present = np.flatnonzero(rows)
+    position, number = np.divmod(np.arange(unit_count), feature_count)
     columns = {
-        "feature": pl.Series(list(summed.schemes), dtype=pl.String).gather(present % feature_count),
-        "rows": rows.take(present),
-        "null_share": null_rows.take(present) / rows.take(present),
-        "psi": _psi(sums, slots, feature, group, in_reference, feature_count).take(present),
-        "iv": _iv(
-            sums, classes, cells["class"], unit, group * slots.size + slots.ids, unit_count
-        ).take(present),
-        "adjusted_share": _adjusted_shares(summed, groups).take(present),
+        "feature": pl.Series(list(summed.schemes), dtype=pl.String).gather(number),
+        "rows": rows,
+        "null_share": null_rows / np.where(rows > 0, rows, np.nan),
+        "psi": np.where(rows > 0, psi, np.nan),
+        "iv": _iv(sums, classes, cells["class"], unit, group * slots.size + slots.ids, unit_count),
+        "adjusted_share": _adjusted_shares(summed, groups),
     }
-    position = present // feature_count
     return position, keys[position].hstack(pl.DataFrame(columns, nan_to_null=True))
 
 

@@ -117,7 +117,7 @@ def test_a_stored_tally_of_format_1_still_opens():
     assert ranking["gain"].to_list() == pytest.approx([1 / 9, 4 / 9, 4 / 9])
     today = pl.DataFrame({"day": [3], "spend": [9.5], "y": ["yes"], "w": [1.0]})
     added = pl.concat([stored, pg.tally(today, "y", by="day", weights="w", like=stored)])
-    assert pg.drift(added, "day")["rows"].to_list() == [3, 3, 3, 3, 3, 3, 1]
+    assert pg.drift(added, "day")["rows"].to_list() == [3, 3, 3, 3, 3, 3, 0, 1, 0]
 
 
 def months():
@@ -210,3 +210,13 @@ def test_a_long_tally_is_worked_on_a_few_features_at_a_time(by, monkeypatch):
     assert len(list(tally_sums.summed_parts(days, by))) > 3
     assert_same(pg.rank_tally(days, by=by), whole[0])
     assert_same(pg.drift(days, by), whole[1])
+
+
+def test_drift_shows_a_column_that_has_dropped_out():
+    table = mixed_table(600).select("plan", "spend", "y", day=pl.row_index() // 200)
+    first = pg.tally(table.filter(pl.col("day") < 2), "y", by="day")
+    last = pg.tally(table.filter(day=2).drop("spend"), "y", by="day", like=first)
+    moved = pg.drift(pl.concat([first, last]), "day")
+    assert moved["rows"].to_list() == [200] * 5 + [0]
+    assert moved.row(-1) == (2, "spend", 0, None, None, None, None)
+    assert moved.head(4).equals(pg.drift(first, "day"))
