@@ -59,14 +59,21 @@ def count(
     step = min(max(TASK_VALUES // max(row_count, 1), 1), MAX_STACKED_COLUMNS)
     runs = [own[at : at + step] for own in by_dtype.values() for at in range(0, len(own), step)]
     runs.sort(key=lambda run: values[run[0]].dtype != pl.String)  # The slowest should not be last.
-    longest = max(map(len, runs))
-    is_stacked = longest >= MIN_STACKED_COLUMNS and len(ranges) == 1
-    stacked = _stacked_outcomes(batch, longest) if is_stacked else None
+
+    def can_stack(run: list[int]) -> bool:
+        # Only small integers keep their labels in a stack, since those are their own codes.
+        keeps_labels = not with_labels or has_integer_levels(values[run[0]].dtype)
+        return keeps_labels and len(run) >= MIN_STACKED_COLUMNS and len(ranges) == 1
+
+    longest = max(map(len, filter(can_stack, runs)), default=0)
+    stacked = _stacked_outcomes(batch, longest) if longest else None
 
     def count_task(task: tuple[list[int], tuple[int, int]]) -> list[tuple[int, CodeSums | None]]:
         indices, rows = task
         columns = [values[index] for index in indices]
-        found = _count_stacked(columns, stacked, code_count, with_labels) if stacked else None
+        found = None
+        if stacked and can_stack(indices):
+            found = _count_stacked(columns, stacked, code_count, with_labels)
         if found is None:
             found = _count_each(columns, rows, outcomes, with_labels)
         return list(zip(indices, found, strict=True))
@@ -144,12 +151,7 @@ def _stacked_outcomes(batch: Batch, column_count: int) -> RowOutcomes:
 def _count_stacked(
     columns: Sequence[pl.Series], outcomes: RowOutcomes, width: int, with_labels: bool
 ) -> Sequence[CodeSums | None] | None:
-    """Count short columns in one call of a kernel, unless they have too many labels together.
-
-    Only small integers keep their labels this way, since those are their own codes.
-    """
-    if with_labels and not has_integer_levels(columns[0].dtype):
-        return None
+    """Count short columns in one call of a kernel, unless they have too many labels together."""
     if (stack := readable(pl.concat(columns))) is None:
         return None
     (column,), rows = buffers_of([stack]), (0, len(stack))

@@ -37,9 +37,7 @@ def count(feature: pl.Series, target: pl.Series) -> tuple[pl.Series, pl.Series, 
     if sums.first_rows is None:
         values = integers_at_codes(code).cast(feature.dtype).alias(feature.name)
     else:
-        values = arrays.gather(feature, np.append(0, sums.first_rows).take(code))
-        if missing := int(np.count_nonzero(code == 0)):
-            values = pl.concat([values.clear(missing), values.slice(missing)])
+        values = arrays.gather(arrays.after_null(arrays.gather(feature, sums.first_rows)), code)
     return values, arrays.gather(classes, label), sums.rows[code, 1 + label]
 
 

@@ -46,10 +46,13 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> li
 
 
 def by_column(
-    function: Callable[[Item], Result], items: Sequence[Item], row_count: int
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    row_count: int,
+    min_rows: int = MIN_COLUMN_ROWS,
 ) -> list[Result]:
     """`in_parallel` for work on columns of so many rows, if those are enough to repay it."""
-    if row_count < MIN_COLUMN_ROWS:
+    if row_count < min_rows:
         return [function(item) for item in items]
     return in_parallel(function, items)
 

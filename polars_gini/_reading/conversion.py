@@ -25,6 +25,7 @@ from polars_gini._reading.readings import LABELS, NOTHING, Reading
 from polars_gini._reading.tidying import tidy_batches
 
 SAMPLE_ROWS = 5_000
+MIN_THREADED_ROWS = 5_000  # Parsing repays a thread sooner than counting does.
 MAX_WATCHED_LABELS = 2_000  # a column with more is not checked for letter case
 
 
@@ -98,8 +99,10 @@ def convert(
         batches = (batch for table in tables for batch in tidy_batches(table, names, options))
         with closing(_ahead(batches)) as coming:
             for batch in coming:
-                each = threads.in_parallel if batch.height > SAMPLE_ROWS else map
-                typed = pl.DataFrame(list(each(read, batch.get_columns())))
+                columns_read = threads.by_column(
+                    read, batch.get_columns(), batch.height, MIN_THREADED_ROWS
+                )
+                typed = pl.DataFrame(columns_read)
                 if any(column.is_outdated for column in columns.values()):
                     break
                 parts.append(Part.write(typed, folder / f"{len(parts)}.parquet"))

@@ -197,6 +197,7 @@ def _select(k: int | None, keep: list[int], job: Job, executor: Executor) -> pl.
 
 def as_labels_within(job: Job, candidates: Array, chosen: int | None) -> Job:
     """The job for some features' codes, in groups if a feature has been chosen."""
+    # `with_features` would build each of a vocabulary's features a second time, at every step.
     features = (job.features[number] for number in candidates.tolist())
     labels = (Feature(n, f.name, f.dtype, "multiway", f.columns) for n, f in enumerate(features))
     own = replace(job, features=Features(labels))
