@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 from hypothesis import HealthCheck, settings
 
+import polars_gini as pg
+
 settings.register_profile(
     "quick",
     max_examples=int(os.environ.get("EXAMPLES", "60")),
@@ -53,3 +55,12 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(grid, "MAX_BINS", 16)
     monkeypatch.setattr(refine, "MAX_PICKED_ROWS", 200)
     monkeypatch.setattr(refine, "MAX_SORTED_ROWS", 10)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(content, name="table.csv", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return pg.read_table(tmp_path / name, **options)
+
+    return write_and_read

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import polars as pl
 
@@ -23,6 +24,9 @@ from polars_gini._reading.parts import Part, joined
 from polars_gini._reading.raw_table import RawTable
 from polars_gini._reading.readings import LABELS, NOTHING, Reading
 from polars_gini._reading.tidying import tidy_batches
+from polars_gini._reading.totals import subtotal_labels, without_totals
+
+Item = TypeVar("Item")
 
 SAMPLE_ROWS = 5_000
 MIN_THREADED_ROWS = 5_000  # Parsing repays a thread sooner than counting does.
@@ -93,26 +97,35 @@ def convert(
             columns[name] = _Column(name, sample, fitting)
         return columns[name].read(cells, options).alias(cells.name)
 
-    while True:
-        parts: list[Part] = []
+    def write_parts() -> list[list[Part]] | None:
+        """By table; None if a column has to be read again."""
+        by_table: list[list[Part]] = [[] for _ in tables]
         progress.start("reading")
-        batches = (batch for table in tables for batch in tidy_batches(table, names, options))
+        batches = (
+            (parts, batch)
+            for parts, table in zip(by_table, tables, strict=True)
+            for batch in tidy_batches(table, names, options)
+        )
         with closing(_ahead(batches)) as coming:
-            for batch in coming:
-                columns_read = threads.by_column(
-                    read, batch.get_columns(), batch.height, MIN_THREADED_ROWS
-                )
-                typed = pl.DataFrame(columns_read)
+            for number, (parts, batch) in enumerate(coming):
+                cells = batch.get_columns()
+                typed = threads.by_column(read, cells, batch.height, MIN_THREADED_ROWS)
                 if any(column.is_outdated for column in columns.values()):
-                    break
-                parts.append(Part.write(typed, folder / f"{len(parts)}.parquet"))
-                progress.advance(typed.height)
-            else:
-                _settle(columns, options, all(table.has_decimal_points for table in tables))
-        if not any(column.is_outdated for column in columns.values()):
-            break
+                    return None
+                parts.append(Part.write(pl.DataFrame(typed), folder / f"{number}.parquet"))
+                progress.advance(batch.height)
+        _settle(columns, options, all(table.has_decimal_points for table in tables))
+        return None if any(column.is_outdated for column in columns.values()) else by_table
+
+    while (by_table := write_parts()) is None:
         for column in columns.values():
             column.is_outdated = False
+    parts = []
+    for table, written in zip(tables, by_table, strict=True):
+        own, had_totals = without_totals(written)
+        parts += own
+        if had_totals:
+            table.notes.append("the last row adds up the others, and is skipped")
     if not parts:
         raise ValueError(f"{tables[0].path!r} has a header and no rows")
 
@@ -122,7 +135,12 @@ def convert(
         for index, name in enumerate(names)
         if not _is_spare(name, columns, options)
     }
-    rows = joined(parts).select(list(kept))
+    rows = joined(parts)
+    for name, column in columns.items():
+        if name not in options.categorical and (labels := subtotal_labels(column.words)):
+            rows = rows.remove(pl.col(str(names.index(name))).is_in(labels))
+            notes.append(f"subtotals are skipped: the rows where {name!r} is, say, {labels[0]!r}")
+    rows = rows.select(list(kept))
     if missing_classes := _missing_classes(columns, options):
         target = pl.col(str(names.index(options.target)))
         rows = rows.with_columns(pl.when(~target.is_in(missing_classes)).then(target))
@@ -181,7 +199,7 @@ def _missing_classes(columns: dict[str, _Column], options: ReadOptions) -> list[
     return doubtful
 
 
-def _ahead(batches: Iterator[pl.DataFrame]) -> Generator[pl.DataFrame, None, None]:
+def _ahead(batches: Iterator[Item]) -> Generator[Item, None, None]:
     """Parse the next batch while this one is converted."""
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, batches, None)

@@ -3,41 +3,45 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from dataclasses import replace
+from itertools import compress, islice
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import polars as pl
 
-from polars_gini._reading import aligned, layout, text_files
-from polars_gini._reading.layout import Row
+from polars_gini._reading import aligned, footers, layout, text_files
+from polars_gini._reading.dialects import Dialect, find_dialect, parse_lines, source_of
 from polars_gini._reading.options import ReadOptions
 from polars_gini._reading.raw_table import RawTable, not_text
-from polars_gini._reading.text_files import reading
+from polars_gini._reading.text_rows import Row
 
-SNIFFED_BYTES, MIN_SNIFFED_LINES = 1 << 18, 40
 TAIL_BYTES = 1 << 14
-
-Dialect = dict[str, str]  # DuckDB's `delim`, `quote` and `escape`.
+# As a database's shell or Markdown draws one around a header.
+_RULE = re.compile(r"(?=.*(---|───))[-+|:, \u2500-\u257f]+\s*")
 
 
 def open_delimited(path: str, options: ReadOptions, folder: Path) -> RawTable:
     file = text_files.as_plain_file(path, options.encoding, folder)
-    lines = _first_lines(file, options)
+    lines, skipped = _first_lines(file, options), options.skip_rows or 0
+    if any(map(_RULE.fullmatch, lines[skipped : skipped + 2])):
+        file = text_files.rewritten(file, "utf-8", folder, _without_rules)
+        lines = _first_lines(file, options)
     if not "".join(lines).strip():
         raise ValueError(f"{path!r} is empty")
     with text_files.connect(folder) as connection:
-        dialect = _sniff(connection, lines[options.skip_rows or 0 :], options, folder)
-        if cut := aligned.cutter_for(lines[options.skip_rows or 0 :], dialect["delim"], options):
+        dialect = find_dialect(connection, lines[skipped:], options, folder)
+        if cut := aligned.cutter_for(lines[skipped:], dialect["delim"], options):
             file = text_files.rewritten(
                 file, "utf-8", folder, lambda line: "\t".join(cut(line)) + "\n"
             )
-            lines, dialect = _first_lines(file, options), dialect | {"delim": "\t"}
-        head = _parse(connection, lines, dialect, folder)
+            lines, tabbed = _first_lines(file, options), replace(options, separator="tab")
+            dialect = find_dialect(connection, lines[skipped:], tabbed, folder)
+        head = parse_lines(connection, lines, dialect, folder)
 
     header, start, notes = layout.find_layout(head, options, path)
     body = [row for row in head[start:] if any(row)]
@@ -49,9 +53,12 @@ def open_delimited(path: str, options: ReadOptions, folder: Path) -> RawTable:
     file = _without_notes(file, dialect["delim"], len(names), folder, notes)
 
     def read() -> Iterator[pl.DataFrame]:
-        source, values = _source(file, dialect, len(names), skip=start, store_rejects=True)
+        source, values = source_of(file, dialect, len(names), skip=start, store_rejects=True)
         with text_files.connect(folder) as connection:
-            yield from text_files.batches(connection, f"from {source}", values, len(names))
+            for batch in text_files.batches(connection, f"from {source}", values, len(names)):
+                if dialect["delim"] == "\t" and len(names) > 1:
+                    _refuse_swallowed_rows(batch, path)
+                yield batch
             note = _judge_rejects(connection, path, dialect, len(names), options)
         if note and note not in notes:
             notes.append(note)
@@ -67,74 +74,8 @@ def _first_lines(file: str, options: ReadOptions) -> list[str]:
         return lines + text.readlines(1 << 16)
 
 
-def _source(
-    file: str | Path, dialect: Dialect, width: int, **more: Any
-) -> tuple[str, dict[str, Any]]:
-    columns = {f"c{index}": "VARCHAR" for index in range(width)}
-    fixed = {
-        "auto_detect": False,
-        "header": False,
-        "hive_partitioning": False,
-        "compression": "none",
-    }
-    return reading("read_csv", file, columns=columns, **fixed | dialect | more)
-
-
-def _sniff(
-    connection: duckdb.DuckDBPyConnection, lines: list[str], options: ReadOptions, folder: Path
-) -> Dialect:
-    line_count = max(SNIFFED_BYTES // max(map(len, lines), default=1), MIN_SNIFFED_LINES)
-    sample = text_files.new_file(folder, "".join(lines[:line_count]))
-
-    def sniff(**known: Any) -> tuple[str, str, str, int]:
-        source, values = reading(
-            "sniff_csv", sample, all_varchar=True, ignore_errors=True, comment="", **known
-        )
-        query = f"select Delimiter, Quote, Escape, len(Columns) from {source}"
-        try:
-            return connection.execute(query, values).fetchall()[0]
-        except duckdb.Error:  # The usual dialect then names the line that it fails on.
-            return known.get("delim", ","), '"', '"', 1
-
-    given = {"tab": "\t", r"\t": "\t", "spaces": "\t"}.get(
-        options.separator or "", options.separator
-    )
-    known = {"delim": given} if given else {}
-    separator, quote, escape, width = sniff(**known)
-    if width == 1:  # The first line may be a title.
-        separator, quote, escape, _ = sniff(null_padding=True, **known)
-    if not given and (separator, options.decimal) == (",", "comma") and "," not in lines[0]:
-        separator = ";"  # One column of numbers.
-    if options.no_quotes:
-        return {"delim": separator, "quote": "", "escape": ""}
-    # An apostrophe inside the rows is far likelier to be a letter than a quote mark.
-    quote = "'" if quote == "'" and "".join(lines).lstrip().startswith("'") else '"'
-    return {"delim": separator, "quote": quote, "escape": "\\" if escape == "\\" else quote}
-
-
-def _parse(
-    connection: duckdb.DuckDBPyConnection, lines: Sequence[str], dialect: Dialect, folder: Path
-) -> list[Row]:
-    """The first rows, however uneven. Blank ones are kept, since `skip` counts them."""
-    separator = dialect["delim"]
-    text = "".join(line if line.strip() else f"{separator}\n" for line in lines)
-    width = max(line.count(separator) for line in lines) + 2
-    if any(
-        line.count('"') % 2 for line in lines
-    ):  # A row of several lines has more cells than any.
-        width *= 4
-    # With this `nullstr`, only the cells that a row lacks are null.
-    source, values = _source(
-        text_files.new_file(folder, text),
-        dialect,
-        width,
-        parallel=False,
-        nullstr="\n",
-        null_padding=True,
-        strict_mode=False,
-    )
-    rows = connection.execute(f"from {source}", values).fetchall()
-    return [[cell.strip() for cell in row if cell is not None] for row in rows]
+def _without_rules(line: str) -> str:
+    return "\n" if _RULE.fullmatch(line) else line.replace("│", "|")
 
 
 def _has_row_names(body: Sequence[Row], lines: Sequence[str], *, is_aligned: bool) -> bool:
@@ -159,9 +100,12 @@ def _fitted(
     width = Counter(map(len, body)).most_common(1)[0][0]
     while len(header) > width and not header[-1]:
         header = header[:-1]
-    if width != len(header) + 1 or not any(row[-1] for row in body if len(row) == width):
+    if header[0] == "#" and width == len(header) - 1:  # As NumPy's `savetxt` writes it.
+        return header[1:]
+    ends_in_blank = not any(row[-1] for row in body if len(row) == width)
+    if width != len(header) + 1 or (ends_in_blank and not (has_row_names or options.extra_cell)):
         return header
-    if not options.extra_cell and not has_row_names:
+    if not options.extra_cell and (ends_in_blank or not has_row_names):
         raise ValueError(
             f"{place} and most others have one cell more than the header has names; pass "
             "--extra-cell first if that is the row's name, or --extra-cell last"
@@ -179,7 +123,7 @@ def _without_notes(file: str, separator: str, width: int, folder: Path, notes: l
         [cell.strip(' "\r\n') for cell in line.decode(errors="replace").split(separator)]
         for line in lines
     ]
-    footer = lines[len(lines) - layout.notes_below(rows, width) :]
+    footer = lines[len(lines) - footers.notes_below(rows, width) :]
     if (
         not footer or b"".join(footer).count(b'"') % 2
     ):  # It may be the end of a cell of several lines.
@@ -188,6 +132,18 @@ def _without_notes(file: str, separator: str, width: int, folder: Path, notes: l
     copy = shutil.copyfile(file, text_files.new_file(folder))
     os.truncate(copy, copy.stat().st_size - len(b"".join(footer)))
     return str(copy)
+
+
+def _refuse_swallowed_rows(batch: pl.DataFrame, path: str) -> None:
+    """Text between tabs is seldom quoted, so two stray quote marks may enclose whole rows."""
+    whole_row = rf"\n([^\t\n]*\t){{{batch.width - 1}}}[^\t\n]*\n"
+    has_lines = batch.select(pl.all().str.contains("\n", literal=True).any())
+    for name in compress(batch.columns, has_lines.row(0)):
+        if len(cells := batch[name].filter(batch[name].str.contains(whole_row))):
+            raise ValueError(
+                f"{path!r} has a quote mark that is closed only some rows later, before "
+                f"{cells[0].splitlines()[0][:80]!r}; mend it, or pass --no-quotes"
+            )
 
 
 def _judge_rejects(
@@ -210,9 +166,12 @@ def _judge_rejects(
         if "ENCODING" in kind or "UNICODE" in kind:
             raise not_text(path, "utf-8")
         if "QUOTE" in kind:
+            flag = "--no-quotes"
+            if '\\"' in text and not options.escape:
+                flag = "--escape " + ("quote" if dialect["escape"] == "\\" else "backslash")
             raise ValueError(
                 f"{place} has a quote mark that is not closed with its cell: {shown}; "
-                "mend it, or pass --no-quotes"
+                f"mend it, or pass {flag}"
             )
         if "COLUMNS" not in kind:
             raise ValueError(f"{place} cannot be parsed ({kind.lower()}): {shown}; mend it")

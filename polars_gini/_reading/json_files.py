@@ -20,7 +20,10 @@ _SHAPES = "a table is an array of objects, or has one object on each line"
 def open_json(path: str, options: ReadOptions, folder: Path) -> RawTable:
     file = text_files.as_plain_file(path, options.encoding, folder)
     with text_files.open_text(file, "utf-8") as text:
-        is_array = text.read(text_files.SAMPLE_BYTES).lstrip().startswith("[")
+        start = text.read(text_files.SAMPLE_BYTES).lstrip()
+    if start.startswith("{\n"):
+        raise ValueError(f"{path!r} starts with an object of several lines; {_SHAPES}")
+    is_array = start.startswith("[")
     shape = {"format": "array" if is_array else "newline_delimited", "hive_partitioning": False}
     source, values = text_files.reading("read_json_objects", file, **shape)
     first_rows = f"select json_keys(json) from {source} limit {ORDERING_ROWS}"

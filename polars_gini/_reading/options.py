@@ -26,6 +26,7 @@ INPUT_FORMATS = {
 }
 CHOICES = {
     "input_format": tuple(INPUT_FORMATS),
+    "escape": ("backslash", "quote"),
     "decimal": ("point", "comma"),
     "date_order": ("day", "month", "year"),
     "case": ("keep", "fold"),
@@ -51,6 +52,7 @@ class ReadOptions:
     encoding: str = "utf-8"
     separator: str | None = None
     no_quotes: bool = False
+    escape: str | None = None
     sheet: str | None = None
     skip_rows: int | None = None
     header: bool | None = None

@@ -1,4 +1,4 @@
-"""The ways to read a column of text: as numbers or dates in some spelling, or as labels."""
+"""The ways to read a column of text: as numbers, dates or truth values, or as labels."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from polars_gini._reading.dates import TEXT
 from polars_gini._reading.options import ReadOptions
 
 # In any letter case. Among labels these are labels, but a class of the first kind is in doubt.
-NAMES_FOR_MISSING = ["na", "n/a", "#n/a", "?", "null", "nan"]
+NAMES_FOR_MISSING = ["na", "n/a", "#n/a", "?", "null", "nan", "\\n"]
 _SPREADSHEET_ERRORS = [
     "#div/0!",
     "#value!",
@@ -24,7 +24,18 @@ _SPREADSHEET_ERRORS = [
     "#spill!",
     "#calc!",
 ]
-MISSING_WORDS = [*NAMES_FOR_MISSING, ".", "-", "--", "\u2013", "\u2014", *_SPREADSHEET_ERRORS]
+MISSING_WORDS = [
+    *NAMES_FOR_MISSING,
+    ".",
+    "..",
+    "...",
+    ":",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+    *_SPREADSHEET_ERRORS,
+]
 
 # Full-width letters, digits and marks, and the spaces that look like the plain one.
 PLAIN_LETTERS = {chr(0xFEE0 + code): chr(code) for code in range(0x21, 0x7F)} | dict.fromkeys(
@@ -43,7 +54,7 @@ MAX_STRAY_WORDS = 10  # with more, in over a tenth of its cells, a column holds 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    kind: str  # "numbers", "dates", "labels", or "nothing" for a column that is all missing so far
+    kind: str  # "numbers", "dates", "truth values", "labels", or "nothing" if all missing so far
     convention: str  # the value of --decimal or --date-order that it rests on, if any
     value: pl.Expr  # from `text`; null where that cannot be read
     note: str = ""
@@ -69,12 +80,21 @@ LABELS = Reading("labels", "", TEXT)
 NOTHING = Reading("nothing", "", pl.repeat(None, TEXT.len()))
 _PLAIN = Reading("numbers", "point", TEXT.cast(pl.Float64, strict=False))
 _WHOLE = Reading("numbers", "", TEXT.cast(pl.Int128, strict=False))
+_TRUTH_VALUES = Reading(
+    "truth values",
+    "",
+    pl.when(TEXT.is_in(["true", "True", "TRUE"]))
+    .then(True)
+    .when(TEXT.is_in(["false", "False", "FALSE"]))
+    .then(False),
+)
 _PLAIN_TABLE = str.maketrans(PLAIN_LETTERS)
 _IS_INFORMATIVE = ~TEXT.str.to_lowercase().is_in(MISSING_WORDS)
 # These settle most columns, with no need to try every spelling.
 _SIGNS = [
     TEXT.str.replace_all(_KNOWN_WORDS, "").str.contains(r"[\p{L}_]").mean().alias("wordy_share"),
     TEXT.str.contains(_CODE).any().alias("has_codes"),
+    _TRUTH_VALUES.value.is_not_null().all().alias("is_boolean"),
     (
         (_PLAIN.value.abs() < 2**53).all(ignore_nulls=False)
         & ~(
@@ -117,6 +137,8 @@ def choose(name: str, cells: pl.Series, settings: ReadOptions) -> list[Reading]:
     signs = plan.collect(engine="in-memory").row(0, named=True)
     if signs["wordy_share"] is None:
         return [NOTHING]
+    if signs["is_boolean"] and settings.case != "keep":
+        return [_TRUTH_VALUES]
     is_amount = name == settings.target and not settings.has_classes
     if signs["wordy_share"] > 0.5 or (signs["has_codes"] and not is_amount):
         return [LABELS]
@@ -148,8 +170,8 @@ def choose(name: str, cells: pl.Series, settings: ReadOptions) -> list[Reading]:
     if share <= 0.1 or (share <= 0.5 and len(strays) <= MAX_STRAY_WORDS):
         listed = ", ".join(map(repr, strays[:3]))
         raise ValueError(
-            f"the column {name!r} holds {reading.kind}, but also {listed}; "
-            f"pass --missing {strays[0]!r} if that means missing, or --categorical {name!r} "
+            f"the column {name!r} holds {reading.kind}, but also {listed}; mend those cells, "
+            f"or pass --missing {strays[0]!r} if that means missing, or --categorical {name!r} "
             "if the column holds labels"
         )
     if share <= 0.5:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,6 +14,7 @@ from polars_gini._reading import text_files
 from polars_gini._reading.options import ReadOptions
 from polars_gini._reading.raw_table import RawTable, naming
 
+_INTEGER_ATTRIBUTE = re.compile(r"(?i)^(\s*@attribute\s.*)\sinteger\s*$")
 _READERS = {
     "stata": "read_dta",
     "spss": "read_sav",
@@ -27,10 +29,11 @@ def open_arff(path: str, options: ReadOptions) -> RawTable:
     import arff
 
     with naming(path, arff.ArffException), text_files.open_text(path, options.encoding) as text:
-        content = arff.load(text)
+        # The library would cut the fractions off an integer attribute, which Weka keeps.
+        content = arff.load(_INTEGER_ATTRIBUTE.sub(r"\1 numeric", line) for line in text)
     names, columns = [], []
     for index, (name, kind) in enumerate(content["attributes"]):
-        is_number = kind in ("NUMERIC", "REAL", "INTEGER")
+        is_number = kind in ("NUMERIC", "REAL")
         dtype = pl.Float64 if is_number else pl.Categorical
         names.append(name)
         columns.append(pl.Series([row[index] for row in content["data"]], dtype=dtype))

@@ -8,31 +8,36 @@ from dataclasses import replace
 from typing import Any
 
 import polars as pl
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
 
-from polars_gini._reading import layout
-from polars_gini._reading.layout import Row
+from polars_gini._reading import footers, layout
 from polars_gini._reading.options import ReadOptions, spellings
 from polars_gini._reading.raw_table import RawTable, naming
+from polars_gini._reading.text_rows import Row
 
-Cells = Sequence[Sequence[Any]]  # A blank cell, or an error, is "".
+Cells = list[list[Any]]  # A blank cell, or an error, is "".
+Corners = tuple[tuple[int, int], tuple[int, int]]  # The first and last row and column.
 
 
 def open_workbook(path: str, options: ReadOptions) -> RawTable:
     with naming(path, CalamineError), open(path, "rb") as file:
         book = CalamineWorkbook.from_filelike(file)
         name = _sheet_to_read(book, options, path)
-        rows = _rows_of(book, name)
+        rows, merged = _rows_and_merged_cells(book, name)
 
     header, start, notes = layout.find_layout(_head(rows, options), options, path)
     if not options.sheet and len(book.sheet_names) > 1:
         notes.append(f"the sheet {name!r} is read; --sheet takes {book.sheet_names}")
     names = layout.column_names(header, options, path, notes)
-    tail = _as_text(rows[start:][-2 * layout.MAX_TITLE_ROWS :])
-    if footer := layout.notes_below(tail, len(names)):
+    tail = _as_text(rows[start:][-2 * footers.MAX_FOOTER_ROWS :])
+    if footer := footers.notes_below(tail, len(names)):
         notes.append(f"rows below the table skipped: {sum(map(any, tail[-footer:])):,}")
     if not (body := rows[start : len(rows) - footer]):
         raise ValueError(f"{path!r} has a header and no rows")
+    for (top, column), (bottom, _) in merged:
+        if top >= start and column < len(rows[0]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[column] = rows[top][column]
     return RawTable.of(
         path, names, [_column(cells, options) for cells in zip(*body, strict=True)], notes
     )
@@ -62,6 +67,15 @@ def _sheet_to_read(book: CalamineWorkbook, options: ReadOptions, path: str) -> s
             "choose one with --sheet"
         )
     return candidates[0]
+
+
+def _rows_and_merged_cells(book: CalamineWorkbook, name: str) -> tuple[Cells, list[Corners]]:
+    """Of merged cells, only the first holds the value."""
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # OpenDocument.
+        return _rows_of(book, name), []
+    return sheet.to_python(skip_empty_area=False), sheet.merged_cell_ranges
 
 
 def _rows_of(book: CalamineWorkbook, name: str, limit: int | None = None) -> Cells:

@@ -183,6 +183,7 @@ READING = with_flags(
     ),
     _reading_choice("extra_cell", "Which cell has no name, if each row has one too many."),
     click.option("--no-quotes", is_flag=True, help="Take quote marks in a CSV as letters."),
+    _reading_choice("escape", "What stands before a quote mark inside a quoted cell."),
     click.option(
         "--sheet", metavar="NAME", help="Of a workbook; the default has the target in its header."
     ),

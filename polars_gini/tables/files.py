@@ -27,6 +27,7 @@ def read_table(
     encoding: str = "utf-8",
     separator: str | None = None,
     no_quotes: bool = False,
+    escape: Literal["backslash", "quote"] | None = None,
     sheet: str | None = None,
     skip_rows: int | None = None,
     header: bool | None = None,
@@ -68,6 +69,8 @@ def read_table(
         One character, "tab", or "spaces" for any run of them.
     no_quotes
         Whether quote marks are letters like any other.
+    escape
+        What stands before a quote mark inside a quoted cell, if the first rows do not show it.
     sheet
         The sheet of a workbook.
     skip_rows
@@ -75,7 +78,8 @@ def read_table(
     header
         Whether there is one. Without it, the columns are `column_0`, `column_1`...
     header_rows
-        How many rows the header has. The first holds the names; units or types below are skipped.
+        How many rows the header has. The first holds the names, and the second completes those
+        that are blank or repeated. Units or types are skipped.
     extra_cell
         Which cell has no name, where each row has one more than the header.
     ragged
@@ -120,6 +124,7 @@ def read_table(
         encoding=encoding,
         separator=separator,
         no_quotes=no_quotes,
+        escape=escape,
         sheet=sheet,
         skip_rows=skip_rows,
         header=header,

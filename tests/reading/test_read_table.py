@@ -20,15 +20,6 @@ BODY = "1,a\n2,a\n30,b\n40,b\n"
 RECORDS = CLEAN.to_dicts()
 
 
-@pytest.fixture
-def read(tmp_path):
-    def write_and_read(content, name="table.csv", **options):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return pg.read_table(tmp_path / name, **options)
-
-    return write_and_read
-
-
 SPELLINGS = {
     "aligned.txt": "  x   y\n  1   a\n  2   a\n 30   b\n 40   b\n",
     "spaces.data": "x y\n" + BODY.replace(",", " "),
@@ -90,6 +81,8 @@ def test_a_stop_names_the_option_that_gives_the_clean_table(content, words, opti
     ("cells", "values"),
     [
         (["1", ".", ".", "-", "#DIV/0!"], [1, None, None, None, None]),
+        (["1", "\\N", "..", ":", "2"], [1, None, None, None, 2]),
+        (["TRUE", "false", "True", "NA"], [True, False, True, None]),
         (["01", "1", "10"], ["01", "1", "10"]),
         (["0", "0.5", "-0.25"], [0, 0.5, -0.25]),
         (['"1990, May"', '"1991, June"'], [dt.date(1990, 5, 1), dt.date(1991, 6, 1)]),
@@ -188,6 +181,7 @@ def test_sas(tmp_path):
         ("a.json", '[{"x": 1},\n{"x" 2}]', "line 2, is not valid JSON"),
         ("a.json", "[1, 2]", "holds no objects"),
         ("a.json", '{"x": [1, 2], "y": [0, 1]}', "is one object"),
+        ("a.json", json.dumps({"data": RECORDS}, indent=1), "an object of several lines"),
         ("a.rds", b"\x1f\x8b\x08", "is a .rds file"),
         ("a.csv", b"PK\x03\x04\xff", "is a workbook or a ZIP archive"),
     ],
