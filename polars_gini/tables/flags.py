@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cache, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,9 @@ from polars_gini._scoring import arrays
 from polars_gini._scoring.arrays import Array
 from polars_gini._scoring.keys import HIGHEST_KEY, LOWEST_KEY, floats_at
 from polars_gini.tables.scores import Scores
+
+if TYPE_CHECKING:
+    from polars_gini._chance.summary import Summary
 
 LEAK_SHARE, LEAK_LUCK = 0.9, 1e-20
 TINY_ROWS, TINY_SHARE = 30, 0.01
@@ -79,15 +83,20 @@ def flags_of(
     sizes, smallest = scores.summary.sizes, rows.copy()
     np.minimum.at(smallest, sizes.table, sizes.rows)
     is_two_way = scores.summary.remainders.branch_count == 2
-    is_pure = getattr(scores.summary.evidence, "pure_surprise", 0) > -math.log(LEAK_LUCK)
     raised = {
         "id": (is_labelled & (lone_rows > rows / 2)) | are_ids.repeat(group_count),
         "constant": has_one_level,
-        "possible leak": (adjusted_share >= LEAK_SHARE) | is_pure,
+        "possible leak": may_leak(scores.summary, adjusted_share),
         "tiny branch": is_two_way & (smallest < TINY_ROWS) & (smallest < TINY_SHARE * rows),
         "numbers as text": are_text.repeat(group_count),
     }
     return np.asarray(sum(raised[flag].astype(np.uint8) << bit for bit, flag in enumerate(FLAGS)))
+
+
+def may_leak(summary: Summary, adjusted_share: Array) -> Array:
+    """By unit."""
+    is_pure = getattr(summary.evidence, "pure_surprise", 0) > -math.log(LEAK_LUCK)
+    return np.asarray((adjusted_share >= LEAK_SHARE) | is_pure)
 
 
 def row_numbers(measured: Measured, executor: Executor) -> Array:

@@ -6,7 +6,9 @@ feature adds to another is its gain within the levels of that other, which are s
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from polars_gini._chance import summary as chance
 from polars_gini._execution.measure import Measured
 from polars_gini._scoring import gains
 from polars_gini._scoring.arrays import Array
+from polars_gini.tables import flags
 from polars_gini.tables.ranked import SIGNIFICANCE
 
 ROUNDING = 1e-12  # Gains that differ by less than this share of the impurity are equal.
@@ -39,7 +42,9 @@ def choose(
     waiting = np.arange(len(names))
     measured = count(waiting, None)
     tie = ROUNDING * measured.parents.impurity[0]
-    alone = _added(measured, np.ones(len(names), bool), np.inf, tie)
+    summary = _summary_of(measured)
+    alone = _added(measured, summary, np.ones(len(names), bool), np.inf, tie)
+    may_leak = flags.may_leak(summary, gains.ratio(alone.adjusted_gain, measured.parents.impurity))
     least = Added(*(values.copy() for values in alone))
     # By candidate: the chosen feature that leaves it least, and what that leaves.
     rival, left_by_rival = np.full(len(names), -1), np.full(len(names), np.inf)
@@ -53,11 +58,17 @@ def choose(
             best = int(_in_order(waiting, least, alone, tie)[0])
             if k is None and not least.is_significant[best]:
                 break
+            if may_leak[best]:
+                logging.getLogger("polars_gini").warning(
+                    f"{names[best]!r} is selected, and is a possible leak: it may hide the real "
+                    "causes, so leave it out unless it is known before the target"
+                )
         chosen.append(best)
         waiting = waiting[waiting != best]
         if len(waiting):
             own_gain = alone.adjusted_gain[waiting]
-            added = _added(count(waiting, best), least.is_significant[waiting], own_gain / 2, tie)
+            measured, may_pass = count(waiting, best), least.is_significant[waiting]
+            added = _added(measured, _summary_of(measured), may_pass, own_gain / 2, tie)
             least.gain[waiting] = np.minimum(least.gain[waiting], added.gain)
             least.adjusted_gain[waiting] = np.minimum(
                 least.adjusted_gain[waiting], added.adjusted_gain
@@ -99,15 +110,23 @@ def _in_order(candidates: Array, least: Added, alone: Added, tie: float) -> Arra
     return np.asarray(candidates[np.lexsort([key[candidates] for key in reversed(keys)])])
 
 
-def _added(measured: Measured, may_pass: Array, ample_gain: Array | float, tie: float) -> Added:
+def _summary_of(measured: Measured) -> chance.Summary:
+    summarise = partial(chance.summarise, measured.job.criterion)
+    return chance.merge_summaries(measured.summarise(summarise))
+
+
+def _added(
+    measured: Measured,
+    summary: chance.Summary,
+    may_pass: Array,
+    ample_gain: Array | float,
+    tie: float,
+) -> Added:
     """The gains within the groups, weighted by their shares.
 
     A test within small groups is weak, so one that keeps an `ample_gain` needs none.
     """
     parents, criterion = measured.parents, measured.job.criterion
-    summary = chance.merge_summaries(
-        measured.summarise(lambda tables, parents: chance.summarise(criterion, tables, parents))
-    )
     units = np.arange(parents.unit_count).reshape(len(may_pass), -1)
     weight = parents.sums.weight.take(units)
     gain, by_chance = (

@@ -84,7 +84,7 @@ def select_features(
     A feature is scored by the least that it adds to any one chosen feature, less chance. Numbers
     are cut into bins, and missing values are a level. Labels with under 20 rows or 0.5% of the rows
     are pooled, unless they have a tenth of them. A feature that adds more than chance would goes
-    before any that does not.
+    before any that does not. The logger "polars_gini" warns if a possible leak is chosen.
 
     Parameters
     ----------

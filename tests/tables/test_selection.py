@@ -106,3 +106,13 @@ def test_a_one_shot_stream_of_labels():
 def test_errors(options, error, words):
     with pytest.raises(error, match=words):
         pg.select_features(TABLE, "y", **options)
+
+
+def test_a_chosen_leak_is_named(caplog):
+    table = TABLE.with_columns(y=(pl.col("y") == 1).cast(pl.Int8))
+    pg.select_features(table, "y")
+    leaking = table.with_columns(refunded=(pl.col("y") == 1) & (pl.row_index() % 2 == 0))
+    pg.select_features(leaking, "y", keep="refunded")
+    assert not caplog.records
+    pg.select_features(leaking, "y")
+    assert "'refunded' is selected, and is a possible leak" in caplog.text
