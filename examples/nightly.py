@@ -22,14 +22,14 @@ def made_up_day(day: datetime.date) -> pl.DataFrame:
 
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
-    first = folder / "2026-01-01.parquet"
 
-    # Each night: count that day's file, with the first day's bins.
+    # Each night: count that day's file, with the bins of the earlier days.
     for day in pl.date_range(
         datetime.date(2026, 1, 1), datetime.date(2026, 3, 31), "5d", eager=True
     ):
         made_up_day(day).write_csv(folder / "today.csv")
-        like = pl.read_parquet(first) if first.exists() else None
+        earlier = sorted(folder.glob("*.parquet"))
+        like = pl.scan_parquet(earlier) if earlier else None
         counted = pg.tally(folder / "today.csv", "churn", by="day", like=like)
         counted.write_parquet(folder / f"{day}.parquet")
 

@@ -26,6 +26,14 @@ def test_bars_show_what_the_ranking_is_ordered_by():
     assert "3,000 rows" in chart.title.subtitle[0]
 
 
+def test_a_selection_shows_what_each_feature_adds():
+    selection = pg.select_features(TABLE.with_columns(again="plan"), "y", k=2)
+    bars = {row["feature"]: row for row in drawn(pg.plot_ranking(selection, top=None))}
+    assert [bar["length"] for bar in bars.values()] == selection["added_gain"].clip(0).to_list()
+    assert (bars["plan"]["verdict"], bars["again"]["verdict"]) == ("selected", "not selected")
+    assert bars["again"]["words"].endswith("overlaps plan")
+
+
 def test_a_ranking_by_group_is_a_heat_map():
     cells = drawn(pg.plot_ranking(pg.rank_features(TABLE, "y", by="region"), top=2))
     places = {(cell["group"], cell["feature"]) for cell in cells}
@@ -49,10 +57,11 @@ def test_branches_get_a_panel_each(options):
 
 
 def test_large_numbers_get_a_letter():
-    assert list(map(style.number, [0.012345, 999.9, -2.5e9, 3e-9])) == [
+    assert list(map(style.number, [0.012345, 999.9, -2.5e9, 8.2e-5, 3e-9])) == [
         "0.0123",
         "1k",
         "-2.5B",
+        "0.000082",
         "3e-09",
     ]
 

@@ -51,7 +51,7 @@ def rank(**arguments: Any) -> None:
     metavar="N",
     help="How many to select; the default is all that add more than chance.",
 )
-@with_flags(flags.columns("--keep", "Start from these."), flags.OUTPUT, flags.READING)
+@with_flags(flags.columns("--keep", "Start from these."), flags.OUTPUT, flags.PLOT, flags.READING)
 def select(**arguments: Any) -> None:
     """Select columns that do not repeat each other."""
     _run("select", Settings(**arguments))

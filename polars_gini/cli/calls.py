@@ -121,6 +121,8 @@ def _summary(call: Call, unused: str) -> str:
     line = f"Read {rows:,} rows, {unused} {rows - int(kept['rows'].sum()):,}; {settings.target}"
     if not settings.has_classes:
         return f"{line} is numeric"
+    if kept.is_empty():
+        return f"{line} has no classes yet"
     commonest = kept.sort("rows", descending=True, maintain_order=True).head(MAX_LISTED_CLASSES)
     listed = ", ".join(f"{name} ({count:,})" for name, count in commonest["branch", "rows"].rows())
     noun = "class" if kept.height == 1 else "classes"

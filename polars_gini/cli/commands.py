@@ -17,12 +17,13 @@ from polars_gini._request.levels import as_text
 from polars_gini._scoring.criteria import criterion_named
 from polars_gini.cli import outputs, terminal
 from polars_gini.cli.calls import Call, call_on_inputs
-from polars_gini.cli.inputs import scan_tallies
+from polars_gini.cli.inputs import scan_like, scan_tallies
 from polars_gini.cli.settings import Settings, by_column
 from polars_gini.tables import tally_format
 from polars_gini.tables.tally_like import Earlier
 
 FLAGGED_EXIT_CODE = 3
+CHARTED_FEATURES = 20
 _FLAGS_FOR_ROWS = ("weights", "counts", "categorical", "split", "bins", "scheduler", "missing")
 
 
@@ -30,7 +31,7 @@ def rank(settings: Settings) -> None:
     _check_plotting(settings)
     ranking, settings = _rank_tallies(settings) if settings.tallies else _rank_rows(settings)
     if settings.plot:
-        chart = pg.plot_ranking(ranking, settings.top or 20, target=settings.target)
+        chart = pg.plot_ranking(ranking, settings.top or CHARTED_FEATURES, target=settings.target)
         outputs.write_chart(chart, settings.plot)
     shown = ranking.filter(pl.col("rank") <= settings.top) if settings.top else ranking
     _deliver(shown, settings, terminal.show_ranking)
@@ -90,11 +91,16 @@ def _fail_on_flags(ranking: pl.DataFrame, flags: tuple[str, ...]) -> None:
 
 
 def select(settings: Settings) -> None:
+    _check_plotting(settings)
     with call_on_inputs(settings) as call:
         options = call.shared() | call.splits_and_bins(is_always_binned=True)
         options |= {"k": settings.k, "keep": call.settings.keep, "criterion": settings.criterion}
         selection = pg.select_features(call.frame, call.target, features=call.features, **options)
         selection = selection.lazy().collect()
+    if settings.plot:
+        top = max(int(selection["selected"].sum()), CHARTED_FEATURES)
+        chart = pg.plot_ranking(selection, top, target=call.settings.target)
+        outputs.write_chart(chart, settings.plot)
     _deliver(selection, settings, terminal.show_selection)
 
 
@@ -118,7 +124,9 @@ def explain(settings: Settings) -> None:
         if len(features) == 1 and "feature" not in table.columns:
             name = pl.lit(call.settings.features[0]).alias("feature")
             named = table.clone().insert_column(table.columns.index("branch"), name)
-        outputs.write_chart(pg.plot_branches(named, target=call.settings.target), settings.plot)
+        event = "" if settings.positive is None else f" = {settings.positive}"
+        chart = pg.plot_branches(named, target=f"{call.settings.target}{event}")
+        outputs.write_chart(chart, settings.plot)
     _deliver(table, settings, terminal.show_branches)
 
 
@@ -138,7 +146,7 @@ def _value_named(text: str, values: pl.Series) -> object:
 
 
 def tally(settings: Settings) -> None:
-    like = scan_tallies([settings.like], settings) if settings.like else None
+    like = scan_like(settings)
     with call_on_inputs(
         replace(settings, **Earlier.of(like).read_options()), "without a class"
     ) as call:

@@ -17,6 +17,7 @@ from polars_gini._execution.progress import Progress
 from polars_gini._execution.temporary import naming_full_folder
 from polars_gini._reading import files
 from polars_gini._reading.options import format_of
+from polars_gini.cli import terminal
 from polars_gini.cli.cleanup import temporary_folder
 from polars_gini.cli.settings import Settings
 
@@ -53,6 +54,22 @@ def open_input(settings: Settings, cleanup: ExitStack, shows_progress: bool) -> 
     return Input(
         frame, replace(settings, features=tuple(n for n in settings.features if n in kept)), notes
     )
+
+
+def scan_like(settings: Settings) -> pl.LazyFrame | None:
+    """The tallies of --like. A folder may hold none yet, or the output of a day that is rerun."""
+    if settings.like is None:
+        return None
+    if Path(settings.like).is_dir() and not any(Path(settings.like).iterdir()):
+        terminal.say(f"Note: {settings.like!r} is empty, so this is the first tally")
+        return None
+    may_replace = not Path(settings.like).is_file()
+    try:
+        return scan_tallies(
+            [settings.like], replace(settings, output=None) if may_replace else settings
+        )
+    except FileNotFoundError as error:
+        raise FileNotFoundError(f"{error}; for the first one, leave out --like") from None
 
 
 def scan_tallies(inputs: Sequence[str], settings: Settings) -> pl.LazyFrame:

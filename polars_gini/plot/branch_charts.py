@@ -38,7 +38,8 @@ def _largest(panel: pl.DataFrame) -> pl.DataFrame:
 def _panel(
     whole: pl.DataFrame, drawn: pl.DataFrame, keys: list[str], outcome: str, scale: alt.Scale
 ) -> alt.HConcatChart:
-    rows = drawn.select("branch", "share", "rows", outcome).with_row_index("position")
+    branch = pl.col("branch").str.replace_all(r"(:\d\d)\.0+\b", "$1")  # Whole seconds.
+    rows = drawn.select(branch, "share", "rows", outcome).with_row_index("position")
     sizes = [
         f"{share:.0%} ({style.number(count)})" for share, count in rows["share", "rows"].rows()
     ]
@@ -62,9 +63,9 @@ def _panel(
     if drawn.height < whole.height:
         facts.append(f"the {drawn.height} largest of {whole.height:,} branches")
     name = style.groups_in_words(whole[keys].head(1))[0] if keys else ""
-    return alt.hconcat(
-        left, right, title=style.heading(name or " ", [", ".join(facts)], 13), spacing=50
-    )
+    title = style.heading(name or " ", [", ".join(facts)], 13)
+    title.frame = "group"  # With "flush", this lines panels up whatever their labels' lengths.
+    return alt.hconcat(left, right, title=title, spacing=90, bounds="flush")
 
 
 def _values(rows: pl.DataFrame, outcome: str, overall: float, scale: alt.Scale) -> alt.LayerChart:

@@ -1,4 +1,4 @@
-"""Draw a ranking, or a table of drift."""
+"""Draw a ranking, a selection, or a table of drift."""
 
 from __future__ import annotations
 
@@ -20,16 +20,17 @@ def plot_ranking(
     title: str | None = None,
     value: str | None = None,
 ) -> alt.LayerChart:
-    """An Altair chart of the `top` features of a ranking or a drift table.
+    """An Altair chart of the `top` features of a ranking, a selection or a drift table.
 
     Each bar is a feature's adjusted gain, coloured by whether it is significant or flagged. Beside
     it stand its value, how much of the raw gain is chance if that is 5% or more, and its flags. A
-    ranking made with `by`, and a drift table, give a heat map of those with the highest mean.
+    ranking made with `by`, and a drift table, give a heat map of those with the highest mean. A
+    selection gives bars of the added gains.
 
     Parameters
     ----------
     ranking
-        The result of `rank_features`, `rank_tally` or `drift`.
+        The result of `rank_features`, `rank_tally`, `select_features` or `drift`.
     top
         How many features to draw. None draws all.
     target
@@ -61,6 +62,9 @@ def plot_ranking(
     if top is not None:
         check_whole("top", top, 1)
     table, subject = ranking.lazy().collect(), target or "the target"
+    if {"feature", "selected", "added_gain"}.issubset(table.columns):
+        check_choice("value", value or "added_gain", ["added_gain"])
+        return charts.bars(table, top, title or f"What each feature adds about {subject}")
     is_drift = {"feature", "psi", "iv"}.issubset(table.columns)
     if not is_drift and (absent := {"feature", "gain", "adjusted_gain"}.difference(table.columns)):
         raise ValueError(f"`ranking` lacks {sorted(absent)}; pass the result of `rank_features`")

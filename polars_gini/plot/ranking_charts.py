@@ -16,9 +16,12 @@ _COLOURS = {
     "flagged": style.FLAGGED,
     _DOUBTFUL: style.FAINT,
     "adjusted gain": style.STRONG,
+    "selected": style.STRONG,
+    "not selected": style.FAINT,
 }
 _MEANINGS = {
     "adjusted_gain": "Adjusted gain: the gain less what chance would give",
+    "added_gain": "Added gain: what it adds to those selected above it, less chance",
     "psi": "Population stability index against the reference: over 0.25 is a large shift",
     "iv": "Information value",
 }
@@ -34,14 +37,15 @@ def keys_of(table: pl.DataFrame, first_own: str) -> list[str]:
 
 
 def bars(ranking: pl.DataFrame, top: int | None, title: str) -> alt.LayerChart:
+    value = "added_gain" if "added_gain" in ranking.columns else "adjusted_gain"
     entries = [
         {
             "position": position,
             "feature": row["feature"],
-            "adjusted_gain": row["adjusted_gain"],
-            "length": max(row["adjusted_gain"], 0.0),
+            value: row[value],
+            "length": max(row[value], 0.0),
             "verdict": _verdict(row),
-            "words": _in_words(row),
+            "words": "  ·  ".join([style.number(row[value]), *_remarks(row)]),
         }
         for position, row in enumerate(ranking[:top].iter_rows(named=True))
     ]
@@ -49,17 +53,19 @@ def bars(ranking: pl.DataFrame, top: int | None, title: str) -> alt.LayerChart:
     colours = alt.Scale(domain=verdicts, range=[_COLOURS[name] for name in verdicts])
     rows = style.chart_of(pl.DataFrame(entries), width=380).encode(style.names_axis("feature"))
     drawn = rows.mark_bar().encode(
-        alt.X("length:Q", title="adjusted gain", axis=style.number_axis(grid=False)),
+        alt.X("length:Q", title=value.replace("_", " "), axis=style.number_axis(grid=False)),
         alt.Color("verdict:N", scale=colours, legend=alt.Legend(title=None, orient="bottom")),
         tooltip=["feature:N", "words:N", "verdict:N"],
     )
     counted = f"{ranking['rows'].max():,} rows. " if "rows" in ranking.columns and entries else ""  # type: ignore[str-bytes-safe]
-    lines = [counted + _shown(len(entries), ranking.height), _MEANINGS["adjusted_gain"]]
+    lines = [counted + _shown(len(entries), ranking.height), _MEANINGS[value]]
     chart = style.labelled_bars(rows, drawn, "length", "words")
     return chart.properties(title=style.heading(title, lines), view=alt.ViewBackground(stroke=None))
 
 
 def _verdict(row: dict[str, Any]) -> str:
+    if "selected" in row:
+        return "selected" if row["selected"] else "not selected"
     if row.get("q_value") is None:
         return "adjusted gain"
     if row["q_value"] > SIGNIFICANCE:
@@ -67,12 +73,14 @@ def _verdict(row: dict[str, Any]) -> str:
     return "flagged" if row.get("flags") else _SIGNIFICANT
 
 
-def _in_words(row: dict[str, Any]) -> str:
+def _remarks(row: dict[str, Any]) -> list[str]:
+    if "added_gain" in row:
+        return [f"overlaps {row['redundant_with']}"] if row.get("redundant_with") else []
     notes = [_DOUBTFUL] if _verdict(row) == _DOUBTFUL else []
     if row["gain"] > 0 and row["adjusted_gain"] < 0.95 * row["gain"]:
         chance = min(1 - row["adjusted_gain"] / row["gain"], 1)
         notes.append(f"{chance:.0%} of its raw gain is chance")
-    return "  ·  ".join([style.number(row["adjusted_gain"]), *notes, *(row.get("flags") or [])])
+    return [*notes, *(row.get("flags") or [])]
 
 
 def _shown(count: int, total: int) -> str:

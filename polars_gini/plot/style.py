@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import altair as alt
@@ -24,14 +25,14 @@ def safe(text: str) -> str:
 
 
 def number(value: float | None) -> str:
-    """Three significant digits, with no exponent where a letter will do."""
+    """Three significant digits, with no exponent where a letter or a few zeros will do."""
     if value is None:
         return ""
     rounded = float(f"{value:.3g}")
     for size, letter in (1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"):
         if size <= abs(rounded) < 1000 * size:
             return f"{rounded / size:g}{letter}"
-    return f"{rounded:g}"
+    return f"{rounded:.8f}".rstrip("0") if 1e-6 <= abs(rounded) < 1e-4 else f"{rounded:g}"
 
 
 def groups_in_words(keys: pl.DataFrame) -> pl.Series:
@@ -74,7 +75,8 @@ def number_axis(**options: Any) -> alt.Axis:
 
 def labelled_bars(rows: alt.Chart, bars: alt.Chart, end: str, words: str) -> alt.LayerChart:
     """The bars, each with the field `words` at its `end`."""
-    labels = rows.mark_text(align="left", dx=5, fontSize=11, color=INK).encode(
-        x=f"{end}:Q", text=f"{words}:N"
-    )
-    return alt.layer(bars, labels)  # type: ignore[return-value]
+    labels = rows.encode(x=f"{end}:Q", text=f"{words}:N")
+    mark = partial(labels.mark_text, align="left", dx=5, fontSize=11)
+    # No line may strike a figure out.
+    halo = mark(stroke="white", strokeWidth=3, strokeJoin="round", aria=False)
+    return alt.layer(bars, halo, mark(color=INK))  # type: ignore[return-value]

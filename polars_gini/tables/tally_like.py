@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -13,14 +14,15 @@ from polars_gini.tables.tally_format import TEXT, Scheme
 
 class Earlier(NamedTuple):
     schemes: dict[str, Scheme]
-    dtypes: dict[str, pl.DataType]  # Empty if there is no earlier tally.
+    dtypes: dict[str, pl.DataType]
+    rows: pl.LazyFrame | None  # None if there is no earlier tally.
 
     @classmethod
     def of(cls, like: pl.DataFrame | pl.LazyFrame | None) -> Earlier:
         if like is None:
-            return cls({}, {})
+            return cls({}, {}, None)
         rows = tally_format.as_tally(like, "like")
-        return cls(tally_format.schemes_of(rows), dict(rows.collect_schema()))
+        return cls(tally_format.schemes_of(rows), dict(rows.collect_schema()), rows)
 
     def read_options(self) -> dict[str, Any]:
         """One day's labels may all look like numbers, and its numbers may all be NA."""
@@ -48,11 +50,7 @@ class Earlier(NamedTuple):
             values, dtype = counted[name], self.dtypes[name]
             if dtype in (values.dtype, pl.Null):
                 continue
-            cast = values.alias("").cast(dtype, strict=False)
-            are_numbers = all(
-                kind.is_numeric() or kind == pl.Boolean for kind in (dtype, values.dtype)
-            )
-            if not values.count() or (are_numbers and cast.cast(values.dtype).equals(values)):
+            if (cast := _without_loss(values, dtype)) is not None:
                 counted = counted.with_columns(cast.alias(name))
             elif name == "class":
                 raise ValueError(
@@ -60,5 +58,33 @@ class Earlier(NamedTuple):
                 )
         return counted
 
+    def note_other_spellings(self, counted: pl.DataFrame) -> None:
+        """A label that comes back in another letter case would look like drift."""
+        if self.rows is None:
+            return
+        old, new = (
+            rows.filter(pl.col("bin").is_null()).select("feature", "label").unique()
+            for rows in (self.rows, counted.lazy())
+        )
+        added = new.join(old, ["feature", "label"], "anti", nulls_equal=True).collect()
+        if added.is_empty():
+            return
+        folded = [pl.col("feature"), pl.col("label").str.to_lowercase()]
+        twins = added.join(old.collect(), on=folded)["feature", "label", "label_right"]
+        for name, label, earlier in twins.sort(pl.all()).unique("feature", keep="first").rows():
+            logging.getLogger("polars_gini").warning(
+                f"{name!r} has the label {label!r}, and the earlier tallies have {earlier!r}; "
+                "they are counted apart"
+            )
+
     def _keys(self) -> list[str]:
         return [name for name in self.dtypes if name not in tally_format.COLUMNS]
+
+
+def _without_loss(values: pl.Series, dtype: pl.DataType) -> pl.Series | None:
+    if not values.count():
+        return pl.Series(dtype=dtype).clear(len(values))
+    if not all(kind.is_numeric() or kind == pl.Boolean for kind in (dtype, values.dtype)):
+        return None
+    cast = values.alias("").cast(dtype, strict=False)
+    return cast if cast.cast(values.dtype).equals(values) else None

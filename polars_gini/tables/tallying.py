@@ -130,6 +130,7 @@ def tally(
         given = tally_schemes.given_schemes(job, earlier.schemes, asked.fixed_bins)
         with Progress(progress) as bar:
             counted = table.execute(job, partial(_tally, job, asked.target, given), bar)
+    earlier.note_other_spellings(counted)
     return earlier.with_own_dtypes(counted)
 
 
@@ -204,7 +205,7 @@ def _described(
     if not tally_schemes.fits(scheme, feature.dtype) and (level.fill_null(0) > 0).any():
         raise ValueError(
             f"{feature.name!r} is {feature.dtype}, but it is {scheme.kind} in `like`; "
-            "cast it to match"
+            "cast it to match, or tally the earlier days again with it as labels"
         )
     if is_coded:
         words = [POOLED_LABEL, *(scheme.kept or [])]

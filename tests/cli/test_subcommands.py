@@ -20,11 +20,13 @@ def path(tmp_path):
     return tmp_path / "table.csv"
 
 
-def test_select(path):
+def test_select(path, tmp_path):
     expected = pg.select_features(TABLE, "churn", k=2, keep="joined", bins=3)
     arguments = "select", path, "-t", "churn", "-k", 2, "--keep", "Joined", "--bins", 3
     assert_same(pl.DataFrame(printed(*arguments), expected.schema), expected)
     assert run(*arguments)[0].splitlines()[4] == "-- not selected from here on --"
+    run(*arguments, "--plot", tmp_path / "chart.svg")
+    assert "not selected" in (tmp_path / "chart.svg").read_text("utf-8")
 
 
 def test_explain_several_features_and_their_events(path, tmp_path):
@@ -97,3 +99,13 @@ def test_days_without_outcomes_at_first_or_with_other_spellings(tmp_path):
     assert ranking(tmp_path / "*.parquet", "--tallies", target="y")["gain", "branches", "rows"].row(
         0
     ) == (0.5, 2, 4)
+
+
+def test_one_command_serves_the_first_night_and_a_rerun(path, tmp_path):
+    folder = tmp_path / "tallies"
+    arguments = "tally", path, "-t", "churn", "--like", folder, "-o"
+    assert "leave out --like" in run(*arguments, tmp_path / "1.parquet", code=1)[1]
+    folder.mkdir()
+    assert "this is the first tally" in run(*arguments, folder / "1.parquet")[1]
+    run(*arguments, folder / "1.parquet")
+    assert_same(ranking(folder, "--tallies"), pg.rank_tally(pg.tally(TABLE, "churn")))

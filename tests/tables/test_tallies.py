@@ -220,3 +220,20 @@ def test_drift_shows_a_column_that_has_dropped_out():
     assert moved["rows"].to_list() == [200] * 5 + [0]
     assert moved.row(-1) == (2, "spend", 0, None, None, None, None)
     assert moved.head(4).equals(pg.drift(first, "day"))
+
+
+def test_truth_values_add_up_whoever_wrote_them(tmp_path):
+    day = pl.DataFrame({"x": [True, False] * 50, "y": [True, False] * 50})
+    day.to_pandas().to_csv(tmp_path / "day.csv", index=False)
+    first = pg.tally(day, "y")
+    assert pg.tally(tmp_path / "day.csv", "y", like=first).equals(first)
+    with pytest.raises(ValueError, match="classes are String, but Boolean in `like`"):
+        pg.tally(day.with_columns(y=pl.lit("yes")), "y", like=first)
+
+
+def test_a_label_in_another_letter_case_is_noted(caplog):
+    first = pg.tally(pl.DataFrame({"x": ["US", "no", "NO", None], "y": 1}), "y")
+    pg.tally(pl.DataFrame({"x": ["US", "NO", "new", None], "y": 1}), "y", like=first)
+    assert not caplog.records
+    pg.tally(pl.DataFrame({"x": ["us"], "y": 1}), "y", like=first)
+    assert "'x' has the label 'us', and the earlier tallies have 'US'" in caplog.text
