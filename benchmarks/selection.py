@@ -12,7 +12,8 @@ from benchmarks.harness import benchmark, compare, report
 from polars_gini import read_table, select_features
 
 SIZES = 5, 15
-SPLITS = 5
+# One split of a small table is noisier than the gaps between the methods.
+HELD_OUT_ROWS, TEST_SHARE, MAX_SPLITS = 10_000, 0.3, 25
 PADDED_WIDTH = 120
 
 
@@ -136,12 +137,13 @@ def held_out_score(table, is_test, names, is_number):
 
 @benchmark
 def quality(settings):
-    """LightGBM's hold-out AUC, or R², on the top 5 and 15: the mean of five splits."""
+    """LightGBM's hold-out AUC, or R², on the top 5 and 15: the mean of several splits."""
     rng, results = settings.rng, []
     for name, raw, is_number in real_tables(settings.tables):
         for form, table in ("raw", raw), ("padded", padded(raw, rng)):
-            for _ in range(SPLITS if table.height < 20_000 else 1):
-                is_test = rng.permutation(table.height) < 0.3 * table.height
+            test_rows = TEST_SHARE * table.height
+            for _ in range(min(round(HELD_OUT_ROWS / test_rows) or 1, MAX_SPLITS)):
+                is_test = rng.permutation(table.height) < test_rows
                 for chooser, choose in CHOOSERS.items():
                     with warnings.catch_warnings(action="ignore"):
                         names = choose(table.filter(~is_test), max(SIZES), is_number)
