@@ -24,7 +24,7 @@ from polars_gini._reading.parts import Part, joined
 from polars_gini._reading.raw_table import RawTable
 from polars_gini._reading.readings import LABELS, NOTHING, Reading
 from polars_gini._reading.tidying import tidy_batches
-from polars_gini._reading.totals import subtotal_labels, without_totals
+from polars_gini._reading.totals import without_totals
 
 Item = TypeVar("Item")
 
@@ -122,10 +122,7 @@ def convert(
             column.is_outdated = False
     parts = []
     for table, written in zip(tables, by_table, strict=True):
-        own, had_totals = without_totals(written)
-        parts += own
-        if had_totals:
-            table.notes.append("the last row adds up the others, and is skipped")
+        parts += without_totals(written, table.notes)
     if not parts:
         raise ValueError(f"{tables[0].path!r} has a header and no rows")
 
@@ -135,12 +132,7 @@ def convert(
         for index, name in enumerate(names)
         if not _is_spare(name, columns, options)
     }
-    rows = joined(parts)
-    for name, column in columns.items():
-        if name not in options.categorical and (labels := subtotal_labels(column.words)):
-            rows = rows.remove(pl.col(str(names.index(name))).is_in(labels))
-            notes.append(f"subtotals are skipped: the rows where {name!r} is, say, {labels[0]!r}")
-    rows = rows.select(list(kept))
+    rows = joined(parts).select(list(kept))
     if missing_classes := _missing_classes(columns, options):
         target = pl.col(str(names.index(options.target)))
         rows = rows.with_columns(pl.when(~target.is_in(missing_classes)).then(target))
@@ -215,7 +207,7 @@ def _settle(columns: dict[str, _Column], options: ReadOptions, has_decimal_point
         if (
             column.fitting == [NOTHING]
             and column.words
-            and column.name not in options.known_numbers
+            and column.name not in options.known_numbers + options.known_booleans
         ):
             column.fitting, column.is_outdated = [LABELS], True
     if not (ambiguous := [column for column in columns.values() if len(column.fitting) > 1]):

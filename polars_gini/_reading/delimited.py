@@ -18,6 +18,7 @@ from polars_gini._reading import aligned, footers, layout, text_files
 from polars_gini._reading.dialects import Dialect, find_dialect, parse_lines, source_of
 from polars_gini._reading.options import ReadOptions
 from polars_gini._reading.raw_table import RawTable, not_text
+from polars_gini._reading.subtotals import subtotal_column
 from polars_gini._reading.text_rows import Row
 
 TAIL_BYTES = 1 << 14
@@ -47,7 +48,7 @@ def open_delimited(path: str, options: ReadOptions, folder: Path) -> RawTable:
     body = [row for row in head[start:] if any(row)]
     if not body:
         raise ValueError(f"{path!r} has a header and no rows")
-    has_row_names = _has_row_names(body, lines[start:], is_aligned=cut is not None)
+    has_row_names = _has_row_names(body, lines[max(start - 1, 0) :], is_aligned=cut is not None)
     header = _fitted(header, body, has_row_names, options, f"{path!r}, line {start + 1},", notes)
     names = layout.column_names(header, options, path, notes)
     file = _without_notes(file, dialect["delim"], len(names), folder, notes)
@@ -56,7 +57,7 @@ def open_delimited(path: str, options: ReadOptions, folder: Path) -> RawTable:
         source, values = source_of(file, dialect, len(names), skip=start, store_rejects=True)
         with text_files.connect(folder) as connection:
             for batch in text_files.batches(connection, f"from {source}", values, len(names)):
-                if dialect["delim"] == "\t" and len(names) > 1:
+                if dialect["delim"] == "\t" and len(names) > 1 and not options.escape:
                     _refuse_swallowed_rows(batch, path)
                 yield batch
             note = _judge_rejects(connection, path, dialect, len(names), options)
@@ -64,7 +65,12 @@ def open_delimited(path: str, options: ReadOptions, folder: Path) -> RawTable:
             notes.append(note)
 
     return RawTable(
-        path, names, read, notes, has_decimal_points=dialect["delim"] == "," or bool(cut)
+        path,
+        names,
+        read,
+        notes,
+        has_decimal_points=dialect["delim"] == "," or bool(cut),
+        subtotal_column=subtotal_column(body, notes),
     )
 
 
@@ -79,7 +85,7 @@ def _without_rules(line: str) -> str:
 
 
 def _has_row_names(body: Sequence[Row], lines: Sequence[str], *, is_aligned: bool) -> bool:
-    """Whether the first cells are as R writes its rows' names."""
+    """Whether the first cells are as R writes its rows' names. The lines start at the header."""
     firsts = [row[0] for row in body]
     is_quoted = all(line.startswith('"') for line in lines[: len(body)] if line.strip())
     is_counting = all(cell.isdecimal() for cell in firsts)
@@ -102,17 +108,20 @@ def _fitted(
         header = header[:-1]
     if header[0] == "#" and width == len(header) - 1:  # As NumPy's `savetxt` writes it.
         return header[1:]
-    ends_in_blank = not any(row[-1] for row in body if len(row) == width)
-    if width != len(header) + 1 or (ends_in_blank and not (has_row_names or options.extra_cell)):
+    if width != len(header) + 1:
         return header
-    if not options.extra_cell and (ends_in_blank or not has_row_names):
-        raise ValueError(
-            f"{place} and most others have one cell more than the header has names; pass "
-            "--extra-cell first if that is the row's name, or --extra-cell last"
-        )
-    if not options.extra_cell:
+    if options.extra_cell:
+        return [*header, ""] if options.extra_cell == "last" else ["", *header]
+    ends_in_blank = not any(row[-1] for row in body if len(row) == width)
+    if ends_in_blank and not has_row_names:
+        return header
+    if has_row_names and not ends_in_blank:
         notes.append("the first cell of each row is taken for its name, as 'column_0'")
-    return [*header, ""] if options.extra_cell == "last" else ["", *header]
+        return ["", *header]
+    raise ValueError(
+        f"{place} and most others have one cell more than the header has names; pass "
+        "--extra-cell first if that is the row's name, or --extra-cell last"
+    )
 
 
 def _without_notes(file: str, separator: str, width: int, folder: Path, notes: list[str]) -> str:
@@ -139,10 +148,13 @@ def _refuse_swallowed_rows(batch: pl.DataFrame, path: str) -> None:
     whole_row = rf"\n([^\t\n]*\t){{{batch.width - 1}}}[^\t\n]*\n"
     has_lines = batch.select(pl.all().str.contains("\n", literal=True).any())
     for name in compress(batch.columns, has_lines.row(0)):
-        if len(cells := batch[name].filter(batch[name].str.contains(whole_row))):
+        cells = batch[name].filter(batch[name].str.contains(whole_row))
+        tabs, line_ends = (cells.str.count_matches(mark) for mark in "\t\n")
+        if len(cells := cells.filter(tabs == line_ends * (batch.width - 1))):
             raise ValueError(
                 f"{path!r} has a quote mark that is closed only some rows later, before "
-                f"{cells[0].splitlines()[0][:80]!r}; mend it, or pass --no-quotes"
+                f"{cells[0].splitlines()[0][:80]!r}; pass --no-quotes if it is a letter, or "
+                "--escape quote if those lines are one cell"
             )
 
 

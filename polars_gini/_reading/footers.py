@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from polars_gini._reading.text_rows import (
+    MIN_TELLING_ROWS,
     Row,
     filled_count,
     has_number,
@@ -14,50 +15,55 @@ from polars_gini._reading.text_rows import (
 )
 
 MAX_FOOTER_ROWS = 20
-_STATISTIC = re.compile(
-    r"(?i)((grand )?totals?|totale|totaal|sum|summe|gesamt|合計|合计|average|mean|median"
-    r"|std\.?( ?dev\.?)?|stdev|standard deviation):?"
+NEARBY_ROWS = 5  # A blank row among so many above sets a row apart.
+_TOTAL = re.compile(
+    r"(?i)((grand )?totals?|totale|totaal|sum|summe|gesamt|average|mean|合計|合计):?"
 )
-_EVERYDAY_WORD = re.compile(r"(?i)(count|n|min(imum)?|max(imum)?|avg|sd):?")  # Alone, it is data.
+_STATISTIC = re.compile(
+    r"(?i)(median|avg|count|minimum|maximum|std\.?( ?dev\.?)?|stdev|standard deviation):?"
+)
+_NAME_OR_STATISTIC = re.compile(r"(?i)(min|max|sd|n):?")
 
 
 def notes_below(tail: Sequence[Row], width: int) -> int:
     """How many of the last rows are notes, totals or a summary, or blank rows among those."""
-    count = _summary_rows(tail, width)
-    for back, row in enumerate(reversed(tail), start=1):
-        if back <= count or not any(row):
-            continue
-        filled = filled_count(row)
-        is_set_apart = not all(map(any, tail[-back - 5 : -back])) and back <= MAX_FOOTER_ROWS
-        is_lone = filled == 1 < width and (len(row) < width or is_set_apart or " " in row[0])
-        is_remark = is_set_apart and re.match(r"[*#]|[^\W\d][\w ]*:( |$)", row[0])
-        is_footnote = is_set_apart and filled == 2 < width and row[0] and " " in row[1]
-        if not (
-            is_remark
-            or is_statistic(len(tail) - back, tail)
-            or (is_lone and re.search(r"[^\W\d]", row[0]))
-            or (is_footnote and has_word_among_numbers(row, tail[:-back]))
-        ):
+    count, is_undecided = _summary_rows(tail, width), False
+    for index in reversed(range(len(tail) - count)):
+        label = _label_of(index, tail) if index >= MIN_TELLING_ROWS else ""
+        if not any(tail[index]):
+            count = len(tail) - index if is_undecided else count
+        elif _NAME_OR_STATISTIC.fullmatch(label):
+            is_undecided = True  # It is a statistic only below a blank row or another statistic.
+        elif _STATISTIC.fullmatch(label) or is_total(index, tail) or _is_note(index, tail, width):
+            count = len(tail) - index
+        else:
             break
-        count = back
     return count
 
 
-def is_statistic(index: int, rows: Sequence[Row]) -> bool:
-    """Whether a row is a word such as Total and then numbers, and no other row has that word."""
-    label = _label_of(rows[index]) if rows else ""
-    if _EVERYDAY_WORD.fullmatch(label):
-        beside = map(_label_of, [*rows[index - 1 : index], *rows[index + 1 : index + 2]])
-        is_named = any(_STATISTIC.fullmatch(w) or _EVERYDAY_WORD.fullmatch(w) for w in beside)
-    else:
-        is_named = bool(_STATISTIC.fullmatch(label))
-    return is_named and sum(label in row for row in rows) == 1
+def is_total(index: int, rows: Sequence[Row]) -> bool:
+    return bool(rows and _TOTAL.fullmatch(_label_of(index, rows)))
 
 
-def _label_of(row: Row) -> str:
-    """The only word in a row of numbers."""
-    words = list(filter(is_word, row))
-    return words[0] if len(words) == 1 and has_number(row) else ""
+def _label_of(index: int, rows: Sequence[Row]) -> str:
+    """The only word in a row of numbers, if no other row has it."""
+    words = list(filter(is_word, rows[index]))
+    is_label = len(words) == 1 and has_number(rows[index])
+    return words[0] if is_label and sum(words[0] in row for row in rows) == 1 else ""
+
+
+def _is_note(index: int, tail: Sequence[Row], width: int) -> bool:
+    row, above = tail[index], tail[:index]
+    filled = filled_count(row)
+    is_set_apart = not all(map(any, above[-NEARBY_ROWS:])) and len(tail) - index <= MAX_FOOTER_ROWS
+    is_lone = filled == 1 < width and (len(row) < width or is_set_apart or " " in row[0])
+    is_remark = is_set_apart and re.match(r"[*#]|[^\W\d][\w ]*:( |$)", row[0])
+    is_footnote = is_set_apart and 1 < filled < width and row[0] and " " in row[1]
+    return bool(
+        is_remark
+        or (is_lone and re.search(r"[^\W\d]", row[0]))
+        or (is_footnote and has_word_among_numbers(row, above))
+    )
 
 
 def _summary_rows(tail: Sequence[Row], width: int) -> int:

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from polars_gini._reading.footers import is_statistic
+from polars_gini._reading.footers import is_total
 from polars_gini._reading.options import ReadOptions, spellings
 from polars_gini._reading.readings import plain_text
 from polars_gini._reading.text_rows import (
+    MIN_TELLING_ROWS,
     Row,
     filled_count,
     has_number,
@@ -25,7 +26,6 @@ from polars_gini._reading.text_rows import (
 HEAD_ROWS = 200  # In which the header is looked for.
 MAX_TITLE_ROWS = 20
 MAX_EXTRA_HEADERS = 4
-MIN_TELLING_ROWS = 10  # Fewer do not show what is usual in a column.
 
 
 class Layout(NamedTuple):
@@ -47,7 +47,7 @@ def find_layout(head: Sequence[Row], options: ReadOptions, path: str) -> Layout:
             notes.append("the first row is taken for data; --header makes it the names")
         return Layout([""] * len(head[start]), start, notes)
 
-    if is_statistic(0, below) and options.header_rows is None and head[start + 1] == below[0]:
+    if is_total(0, below) and options.header_rows is None and head[start + 1] == below[0]:
         return Layout(list(head[start]), start + 2, [*notes, "a row of totals is skipped"])
     if options.header_rows is None and (extra := _extra_header_rows(head[start + 1 :])):
         cells = ", ".join([repr(cell) for cell in head[start + 1] if cell][:3])
@@ -76,10 +76,7 @@ def first_row(head: Sequence[Row], options: ReadOptions, path: str) -> int:
     widest = max(filled.values())
     wide = [index for index in indices if filled[index] > widest / 2]
     if named := [i for i in indices[:MAX_TITLE_ROWS] if spellings(options.target, head[i])]:
-        # A class may be spelled like the target, but its rows come later and mostly hold numbers.
-        # A note may be as wide as a narrow table, and may mention the target, but seldom both.
-        wordy = [index for index in named if index in wide and not has_number(head[index])]
-        return max(wordy or named, key=lambda index: _last_filled(head[index]))
+        return _header_among(named, head)
     first, *later = wide
     is_note = later and filled[first] < filled[later[0]] and not has_number(head[first])
     if is_note and has_word_among_numbers(head[later[0]], [head[index] for index in later[1:]]):
@@ -124,6 +121,15 @@ def _joined_names(top: Row, lower: Row, target: str | None) -> list[str]:
     ]
 
 
+def _header_among(named: Sequence[int], head: Sequence[Row]) -> int:
+    """A note may name the target too, but is shorter. So may a class, but its rows come later."""
+    ends = {index: _last_filled(head[index]) for index in named}
+    longest = max(named, key=ends.__getitem__)
+    if not has_number(head[longest]):
+        return longest
+    return next(index for index in named if ends[index] >= ends[longest] - 1)  # R's is one short.
+
+
 def _last_filled(row: Row) -> int:
     return max(index for index, cell in enumerate(row) if cell)
 
@@ -142,19 +148,24 @@ def _extra_header_rows(rows: Sequence[Row]) -> int:
     for count, row in enumerate(rows[: MAX_EXTRA_HEADERS + 1]):
         if has_number(row):
             return count
+        below = list(filter(any, rows[count + 1 :]))
         among_numbers = rare_labels = common_labels = 0
-        lacks_id = False  # As a survey's row of choices does, whose words are also its answers.
-        for cell, column in with_columns(row, list(filter(any, rows[count + 1 :]))):
+        for cell, column in with_columns(row, below):
             data, is_long = column[MAX_EXTRA_HEADERS - count :], len(column) >= MIN_TELLING_ROWS
-            if not cell:
-                lacks_id |= is_long and any(row) and all(map(is_number, data))
-            elif is_word(cell) and cell in data:
+            if is_word(cell) and cell in data:
                 common_labels += 1
             elif is_word(cell):
                 among_numbers += holds_numbers(data or column)
                 rare_labels += is_long and len(set(column)) <= len(column) / 2
+        # A survey's row of choices holds the words of its answers, but no respondent's id.
+        lacks_id = any(row) and not row[0] and _starts_with_ids(below[MAX_EXTRA_HEADERS:])
         # One rare label is no sign by itself, but it is below a row of units.
-        is_unlike = among_numbers or rare_labels + (lacks_id or count > 0) >= 2
-        if not is_unlike or (common_labels and not lacks_id):
+        needed = 1 if lacks_id or count else 2
+        if (common_labels and not lacks_id) or (not among_numbers and rare_labels < needed):
             return count
     return 0
+
+
+def _starts_with_ids(rows: Sequence[Row]) -> bool:
+    ids = {row[0] for row in rows}
+    return len(ids) == len(rows) >= MIN_TELLING_ROWS and all(map(is_number, ids))

@@ -47,6 +47,7 @@ class ReadOptions:
     # What an earlier tally knows of some columns, which the table need not have.
     known_labels: tuple[str, ...] = ()
     known_numbers: tuple[str, ...] = ()  # Or dates.
+    known_booleans: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     input_format: str | None = None
     encoding: str = "utf-8"

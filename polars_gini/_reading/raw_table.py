@@ -20,6 +20,7 @@ class RawTable:
     read: Callable[[], Iterator[pl.DataFrame]]
     notes: list[str] = field(default_factory=list)  # Reading may add to them.
     has_decimal_points: bool = True  # False where only the numbers themselves can show it.
+    subtotal_column: int | None = None
     folder_keys: dict[str, str | None] = field(default_factory=dict)
 
     @classmethod

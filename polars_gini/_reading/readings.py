@@ -13,7 +13,7 @@ from polars_gini._reading.dates import TEXT
 from polars_gini._reading.options import ReadOptions
 
 # In any letter case. Among labels these are labels, but a class of the first kind is in doubt.
-NAMES_FOR_MISSING = ["na", "n/a", "#n/a", "?", "null", "nan", "\\n"]
+NAMES_FOR_MISSING = ["na", "n/a", "#n/a", "?", "null", "nan", "<na>", "\\n"]
 _SPREADSHEET_ERRORS = [
     "#div/0!",
     "#value!",
@@ -26,6 +26,7 @@ _SPREADSHEET_ERRORS = [
 ]
 MISSING_WORDS = [
     *NAMES_FOR_MISSING,
+    "nat",
     ".",
     "..",
     "...",
@@ -90,6 +91,10 @@ _TRUTH_VALUES = Reading(
 )
 _PLAIN_TABLE = str.maketrans(PLAIN_LETTERS)
 _IS_INFORMATIVE = ~TEXT.str.to_lowercase().is_in(MISSING_WORDS)
+_TRUTH_VALUES_AND_WORDS = replace(
+    _TRUTH_VALUES,
+    value=pl.when(_IS_INFORMATIVE).then(pl.coalesce(_TRUTH_VALUES.value.cast(pl.String), TEXT)),
+)
 # These settle most columns, with no need to try every spelling.
 _SIGNS = [
     TEXT.str.replace_all(_KNOWN_WORDS, "").str.contains(r"[\p{L}_]").mean().alias("wordy_share"),
@@ -137,8 +142,10 @@ def choose(name: str, cells: pl.Series, settings: ReadOptions) -> list[Reading]:
     signs = plan.collect(engine="in-memory").row(0, named=True)
     if signs["wordy_share"] is None:
         return [NOTHING]
-    if signs["is_boolean"] and settings.case != "keep":
+    if signs["is_boolean"] and (settings.case != "keep" or name in settings.known_booleans):
         return [_TRUTH_VALUES]
+    if name in settings.known_booleans and signs["wordy_share"] > 0.5:
+        return [_TRUTH_VALUES_AND_WORDS]
     is_amount = name == settings.target and not settings.has_classes
     if signs["wordy_share"] > 0.5 or (signs["has_codes"] and not is_amount):
         return [LABELS]

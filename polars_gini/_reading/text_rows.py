@@ -8,7 +8,8 @@ from itertools import zip_longest
 
 from polars_gini._reading.readings import MISSING_WORDS
 
-_NUMBER = re.compile(r"[\W\d]*\d[\W\d]*([eE][+-]?\d+)?")  # Or a date in digits.
+MIN_TELLING_ROWS = 10  # Fewer do not show what is usual in a column.
+_NUMBER = re.compile(r"[\W\d]*\d[\W\d]*([eE][+-]?\d+)?|[+-]?[Ii]nf")  # Or a date in digits.
 
 Row = Sequence[str]  # Cells without their outer spaces.
 

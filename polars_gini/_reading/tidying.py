@@ -1,4 +1,4 @@
-"""Batches of text without outer spaces, blanks, empty rows or repeated headers."""
+"""Batches of text without outer spaces, blanks, empty rows, subtotals or repeated headers."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import polars as pl
 from polars_gini._reading.options import ReadOptions, is_missing_word, spellings
 from polars_gini._reading.raw_table import RawTable, naming
 from polars_gini._reading.readings import PLAIN_LETTERS
+from polars_gini._reading.subtotals import SUBTOTAL
 
 MAX_COMPARED_NAMES = 8
 
@@ -37,6 +38,9 @@ def tidy_batches(
         for batch in table.read():
             cells = batch.clone()
             cells.columns = list(position_of.values())
+            if table.subtotal_column is not None:
+                names = pl.nth(table.subtotal_column).cast(pl.String).str.strip_chars()
+                cells = cells.remove(names.str.contains(SUBTOTAL))
             rows = _without_padding(cells, table.names)[list(stored)].rename(stored)
             rows = _composed(rows).with_columns(_TEXT.str.strip_chars())
             rows = rows.with_columns(pl.when(~is_blank).then(_TEXT), **folder_keys)

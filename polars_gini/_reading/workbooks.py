@@ -13,7 +13,10 @@ from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSuppo
 from polars_gini._reading import footers, layout
 from polars_gini._reading.options import ReadOptions, spellings
 from polars_gini._reading.raw_table import RawTable, naming
+from polars_gini._reading.subtotals import subtotal_column
 from polars_gini._reading.text_rows import Row
+
+SUBTOTAL_ROWS = 1_000  # Among which the first subtotal is looked for.
 
 Cells = list[list[Any]]  # A blank cell, or an error, is "".
 Corners = tuple[tuple[int, int], tuple[int, int]]  # The first and last row and column.
@@ -38,9 +41,10 @@ def open_workbook(path: str, options: ReadOptions) -> RawTable:
         if top >= start and column < len(rows[0]):
             for row in rows[top + 1 : bottom + 1]:
                 row[column] = rows[top][column]
-    return RawTable.of(
-        path, names, [_column(cells, options) for cells in zip(*body, strict=True)], notes
-    )
+    columns = [_column(cells, options) for cells in zip(*body, strict=True)]
+    table = RawTable.of(path, names, columns, notes)
+    table.subtotal_column = subtotal_column(_as_text(body[:SUBTOTAL_ROWS]), notes)
+    return table
 
 
 def _sheet_to_read(book: CalamineWorkbook, options: ReadOptions, path: str) -> str:

@@ -60,8 +60,8 @@ def scan_like(settings: Settings) -> pl.LazyFrame | None:
     """The tallies of --like. A folder may hold none yet, or the output of a day that is rerun."""
     if settings.like is None:
         return None
-    if Path(settings.like).is_dir() and not any(Path(settings.like).iterdir()):
-        terminal.say(f"Note: {settings.like!r} is empty, so this is the first tally")
+    if Path(settings.like).is_dir() and not any(files.matches(settings.like)):
+        terminal.say(f"Note: {settings.like!r} holds no tally yet, so this is the first")
         return None
     may_replace = not Path(settings.like).is_file()
     try:

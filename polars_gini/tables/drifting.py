@@ -103,16 +103,16 @@ def _drift_of(summed: Summed, reference: Any) -> tuple[Array, pl.DataFrame]:
     null_rows = arrays.add_up(unit, sums.rows * cells["level"].is_null().to_numpy(), unit_count)
     psi = _psi(sums, slots, feature, group, in_reference, feature_count)
 
-    position, number = np.divmod(np.arange(unit_count), feature_count)
+    group_number, feature_number = np.divmod(np.arange(unit_count), feature_count)
     columns = {
-        "feature": pl.Series(list(summed.schemes), dtype=pl.String).gather(number),
+        "feature": pl.Series(list(summed.schemes), dtype=pl.String).gather(feature_number),
         "rows": rows,
         "null_share": null_rows / np.where(rows > 0, rows, np.nan),
         "psi": np.where(rows > 0, psi, np.nan),
         "iv": _iv(sums, classes, cells["class"], unit, group * slots.size + slots.ids, unit_count),
         "adjusted_share": _adjusted_shares(summed, groups),
     }
-    return position, keys[position].hstack(pl.DataFrame(columns, nan_to_null=True))
+    return group_number, keys[group_number].hstack(pl.DataFrame(columns, nan_to_null=True))
 
 
 def _adjusted_shares(summed: Summed, groups: pl.Series) -> Array:

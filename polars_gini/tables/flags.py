@@ -94,7 +94,7 @@ def flags_of(
 
 
 def may_leak(summary: Summary, adjusted_share: Array) -> Array:
-    """By unit."""
+    """By unit, whether it predicts suspiciously well."""
     is_pure = getattr(summary.evidence, "pure_surprise", 0) > -math.log(LEAK_LUCK)
     return np.asarray((adjusted_share >= LEAK_SHARE) | is_pure)
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_gini._request.job import Job
 from polars_gini.tables import tally_format
-from polars_gini.tables.tally_format import TEXT, Scheme
+from polars_gini.tables.tally_format import LABEL, TEXT, Scheme
 
 
 class Earlier(NamedTuple):
@@ -32,7 +32,11 @@ class Earlier(NamedTuple):
         if self.schemes:
             targets = labels if self.dtypes["class"] == pl.String else numbers
             targets.append(next(iter(self.schemes.values())).target)
-        return {"known_labels": tuple(labels), "known_numbers": tuple(numbers)}
+        return {
+            "known_labels": tuple(labels),
+            "known_numbers": tuple(numbers),
+            "known_booleans": self._booleans(),
+        }
 
     def check_weights(self, job: Job) -> None:
         if self.dtypes and ("weight" in self.dtypes) != bool(job.weights):
@@ -76,6 +80,20 @@ class Earlier(NamedTuple):
                 f"{name!r} has the label {label!r}, and the earlier tallies have {earlier!r}; "
                 "they are counted apart"
             )
+
+    def _booleans(self) -> tuple[str, ...]:
+        """A scheme does not tell them from categories, but their labels do."""
+        names = [name for name, scheme in self.schemes.items() if scheme.kind == LABEL]
+        if names and self.rows is not None:
+            is_boolean = pl.col("feature").is_in(names) & pl.col("label").is_in(["true", "false"])
+            names = (
+                self.rows.filter(is_boolean)
+                .select("feature")
+                .unique()
+                .collect()["feature"]
+                .to_list()
+            )
+        return (*names, *(name for name in self._keys() if self.dtypes[name] == pl.Boolean))
 
     def _keys(self) -> list[str]:
         return [name for name in self.dtypes if name not in tally_format.COLUMNS]

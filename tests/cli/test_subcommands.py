@@ -106,6 +106,7 @@ def test_one_command_serves_the_first_night_and_a_rerun(path, tmp_path):
     arguments = "tally", path, "-t", "churn", "--like", folder, "-o"
     assert "leave out --like" in run(*arguments, tmp_path / "1.parquet", code=1)[1]
     folder.mkdir()
-    assert "this is the first tally" in run(*arguments, folder / "1.parquet")[1]
+    (folder / ".gitkeep").touch()
+    assert "this is the first" in run(*arguments, folder / "1.parquet")[1]
     run(*arguments, folder / "1.parquet")
     assert_same(ranking(folder, "--tallies"), pg.rank_tally(pg.tally(TABLE, "churn")))

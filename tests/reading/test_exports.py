@@ -19,7 +19,10 @@ CLEAN = pl.DataFrame(
     }
 )
 CSV = CLEAN.write_csv()
-TOTALS = ",".join(f"{CLEAN[name].sum():.2f}" for name in ("age", "score", "y"))
+TOTALS, OSLO = (
+    ",".join(f"{rows[name].sum():.2f}" for name in ("age", "score", "y"))
+    for rows in (CLEAN, CLEAN.filter(city="Oslo"))
+)
 
 
 def lines(template):
@@ -30,9 +33,10 @@ EXPORTS = {
     "AutoSum": f"{CSV},{TOTALS}\n",
     "a margin": f"{CSV}Yhteensä,{TOTALS}\n",
     "statistics": f"{CSV}Median,50,50,1\nMin,18,30,0\nMax,79,70,1\n",
-    "subtotals": CSV.replace("\nRome", "\nSubtotal,900,950,9\nRome", 1),
-    "Excel's subtotals": CSV.replace("\nNew", "\nOslo Total,1,2,3\nNew", 1) + "Rome Total,4,5,6\n",
-    "footnotes": f"{CSV},,,\n1,Provisional figures,,\n2,Without islands,,\n",
+    "subtotals": CSV.replace("\nNew", f"\nSubtotal,{OSLO}\nNew", 1) + "Subtotal,4,5,6\n",
+    "Excel's subtotals": CSV.replace("\nNew", f"\nOslo Total,{OSLO}\nNew", 1),
+    "statistics set apart": f"{CSV}\nMin,18,30,0\nMax,79,70,1\n",
+    "footnotes": f'{CSV},,,\n1,"Provisional figures, rounded",,\n2,Without islands,,\n',
     "psql": " city | age | score | y\n-----+---+---+--\n"
     + lines(" {} | {} | {} | {}")
     + "(30 rows)",
@@ -46,6 +50,7 @@ EXPORTS = {
 @pytest.mark.parametrize("name", EXPORTS)
 def test_an_export_gives_the_clean_table(name, read):
     assert_frame_equal(read(EXPORTS[name], target="y"), CLEAN)
+    assert_frame_equal(read(EXPORTS[name], columns=["age", "y"]), CLEAN["age", "y"])
 
 
 def test_totals_are_found_in_each_file_and_across_batches(tmp_path, monkeypatch, caplog):
@@ -57,25 +62,31 @@ def test_totals_are_found_in_each_file_and_across_batches(tmp_path, monkeypatch,
     assert caplog.text.count("the last row adds up the others") == 2
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        CSV + "Max,30,50,1\n",
-        CSV + f"Rome,{CLEAN['age'].sum()},50,1\n",
-        "x,y\n" + "".join(f"{2.0**power},a\n" for power in range(40)),
-        CSV + "Rome Total,30,50,1\n",
-        "x,z\n1,1\n2,2\n3,3\n",
-    ],
-    ids=["a name", "one sum among three columns", "doubling", "one twin", "too short to tell"],
-)
-def test_a_last_row_of_data_stays(content, read):
-    assert read(content).height == content.count("\n") - 1
+LOOKALIKES = {
+    "names": CSV + "Max,30,50,1\nMin,41,50,0\n",
+    "a usual label beside sums": CSV + f"Rome,{TOTALS}\n",
+    "one sum among three columns": CSV + f"Bern,{CLEAN['age'].sum()},50,1\n",
+    "one sum among zeros": "a,b,c\n" + "1,1,2\n" * 4 + "4,0,0\n",
+    "doubling": "x,y\n" + "".join(f"{2.0**power},{power}a\n" for power in range(40)),
+    "too short to tell": "x,z\n1,1\n2,2\n3,3\n",
+    "statistics as labels": "how,x\nmedian,1\nmin,2\navg,3\n",
+    "subtotal as a label": "resection,age\n" + "biopsy,50\nbiopsy,61\nsubtotal,70\n" * 5,
+    "a first row without its lag": "event,gap,y\nstart,,no\n" + "view,3,yes\nbuy,4,no\n" * 20,
+    "quoted ids and a last separator": 'id,y\n"1",0,\n"2",1,\n',
+}
+
+
+@pytest.mark.parametrize("name", LOOKALIKES)
+def test_a_clean_table_keeps_its_rows(name, read):
+    assert read(LOOKALIKES[name]).height == LOOKALIKES[name].count("\n") - 1
 
 
 def test_a_class_that_is_spelled_like_the_target(read):
     table = CLEAN.drop("y").with_columns(spam=pl.Series(["spam", "ham"] * 15))
     found = read(table.to_pandas().to_csv(), target="spam")
     assert_frame_equal(found.drop("column_0"), table)
+    assert read("0,1,spam\nA,C,ham\nC,C,spam\n", target="spam").shape == (2, 3)
+    assert read('"x" "spam"\n"1" 5 "spam"\n"2" 6 "ham"\n', target="spam").shape == (2, 3)
 
 
 def test_the_choices_of_a_survey_complete_its_names(read):
@@ -121,6 +132,8 @@ def test_stray_quotes_do_not_swallow_rows(read):
     with pytest.raises(ValueError, match=r"some rows later.*Great film.*no_quotes=True"):
         read(content)
     assert read(content, no_quotes=True).height == 4
+    assert read(content, escape="quote").height == 2
+    assert read('code\ty\n"def f():\n\treturn 1\n"\ta\nx\tb\n').height == 2
 
 
 def test_an_escape_past_the_first_rows(read):

@@ -83,6 +83,8 @@ def test_a_stop_names_the_option_that_gives_the_clean_table(content, words, opti
         (["1", ".", ".", "-", "#DIV/0!"], [1, None, None, None, None]),
         (["1", "\\N", "..", ":", "2"], [1, None, None, None, 2]),
         (["TRUE", "false", "True", "NA"], [True, False, True, None]),
+        (["2024-01-02", "NaT", "<NA>"], [dt.date(2024, 1, 2), None, None]),
+        (["-inf", "1.5", "2"], [float("-inf"), 1.5, 2]),
         (["01", "1", "10"], ["01", "1", "10"]),
         (["0", "0.5", "-0.25"], [0, 0.5, -0.25]),
         (['"1990, May"', '"1991, June"'], [dt.date(1990, 5, 1), dt.date(1991, 6, 1)]),

@@ -227,6 +227,9 @@ def test_truth_values_add_up_whoever_wrote_them(tmp_path):
     day.to_pandas().to_csv(tmp_path / "day.csv", index=False)
     first = pg.tally(day, "y")
     assert pg.tally(tmp_path / "day.csv", "y", like=first).equals(first)
+    for cells, labels in [("True unknown NA", {"true", "unknown", None}), ("NA", {None})]:
+        pl.DataFrame({"x": cells.split(), "y": True}).write_csv(tmp_path / "later.csv")
+        assert set(pg.tally(tmp_path / "later.csv", "y", like=first)["label"]) == labels
     with pytest.raises(ValueError, match="classes are String, but Boolean in `like`"):
         pg.tally(day.with_columns(y=pl.lit("yes")), "y", like=first)
 
