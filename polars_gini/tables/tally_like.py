@@ -86,13 +86,8 @@ class Earlier(NamedTuple):
         names = [name for name, scheme in self.schemes.items() if scheme.kind == LABEL]
         if names and self.rows is not None:
             is_boolean = pl.col("feature").is_in(names) & pl.col("label").is_in(["true", "false"])
-            names = (
-                self.rows.filter(is_boolean)
-                .select("feature")
-                .unique()
-                .collect()["feature"]
-                .to_list()
-            )
+            found = self.rows.filter(is_boolean).select("feature").unique().collect()
+            names = found["feature"].to_list()
         return (*names, *(name for name in self._keys() if self.dtypes[name] == pl.Boolean))
 
     def _keys(self) -> list[str]:

@@ -1,5 +1,7 @@
 """Tables as other programs export them, and clean ones that only look like those."""
 
+import zipfile
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -108,6 +110,17 @@ def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
         for first in 0, 10, 20:
             sheet.merge_range(3 + first, 0, 12 + first, 0, CLEAN["city"][first])
     assert_frame_equal(pg.read_table(tmp_path / "book.xlsx"), CLEAN)
+
+
+def test_opendocument(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = [CLEAN.columns, *CLEAN.rows()]
+    sheet = "".join(f"<table:table-row>{(cell * 4).format(*r)}</table:table-row>" for r in rows)
+    with zipfile.ZipFile(tmp_path / "book.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="data">{sheet}</table:table>')
+    assert_frame_equal(pg.read_table(tmp_path / "book.ods"), CLEAN)
 
 
 def test_r_with_blanks_and_escaped_quotes(read):
