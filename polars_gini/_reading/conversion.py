@@ -169,6 +169,12 @@ def _notes(
             if name == options.target:
                 raise ValueError(f"{clash}, which changes the target's classes")
             notes.append(f"{clash}; they are kept apart")
+        twins = [word for word in column.words if f"{word}." in column.words]
+        if reading.kind == "labels" and twins:
+            notes.append(
+                f"in the column {name!r}, {min(twins)!r} and {min(twins) + '.'!r} differ only in "
+                "a full stop; they are kept apart"
+            )
         notes += [reading.note] if reading.note else []
     return notes
 

@@ -113,6 +113,12 @@ def test_guesses_are_logged(read, caplog):
     assert all(words in caplog.text for words in ("above the header", "'x_2'", "'NA' is missing"))
 
 
+def test_labels_that_differ_in_a_full_stop_get_a_note(read, caplog):
+    assert read("x,y\n.,low\n..,high\n1,high.\n", target="y")["y"].n_unique() == 3
+    (record,) = caplog.records
+    assert "'high' and 'high.' differ only in a full stop" in record.message
+
+
 def test_no_header_among_labels(read):
     assert read("p,u,a\np,v,a\nq,w,b\n", target="column_2").height == 3
     assert read(",x,y\n0,p,a\n1,q,b\n", target="column_0").height == 2
